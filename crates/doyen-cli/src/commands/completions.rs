@@ -1,0 +1,20 @@
+//! `doyen completions`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shell
+    #[arg(ignore_case = true)]
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::Cli::command(), "doyen", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,3 @@
+//! One module for each command, or each family of commands.
+
+pub mod completions;
