@@ -1,0 +1,3 @@
+//! The lab's own instruments, tried on cases whose outcome is known.
+
+mod recording;
