@@ -2,7 +2,9 @@
 
 mod commands;
 mod exit;
+pub mod settings;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -37,5 +39,17 @@ pub fn main() -> ExitCode {
             .run()
             .unwrap_or_else(|error| exit::report(&error)),
         Err(error) => exit::usage(&error),
+    }
+}
+
+/// Writes to stdout. A reader that has seen enough, such as `head`, is no error.
+fn print(text: impl AsRef<[u8]>) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout
+        .write_all(text.as_ref())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
     }
 }

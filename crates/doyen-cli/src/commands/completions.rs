@@ -1,6 +1,5 @@
 //! `doyen completions`.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::CommandFactory;
@@ -15,6 +14,6 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut crate::Cli::command(), "doyen", &mut script);
-    io::stdout().write_all(&script)?;
+    crate::print(script)?;
     Ok(ExitCode::SUCCESS)
 }
