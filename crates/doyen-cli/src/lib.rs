@@ -2,6 +2,7 @@
 
 mod commands;
 mod exit;
+pub mod job;
 pub mod settings;
 
 use std::io::{self, Write};
