@@ -53,32 +53,78 @@ impl Roster {
     pub const MAX_MEMBERS: usize = 4096;
 
     /// Checks and orders a list of members.
-    pub fn new(mut members: Vec<Member>) -> Result<Self, RosterError> {
+    pub fn new(members: Vec<Member>) -> Result<Self, RosterError> {
         if members.len() > Self::MAX_MEMBERS {
             return Err(RosterError::TooMany(members.len()));
         }
+        let roster = Self::ordered(members);
+        if let Some(pair) = roster
+            .positions
+            .windows(2)
+            .find(|pair| pair[0].0 == pair[1].0)
+        {
+            return Err(RosterError::Duplicate(
+                roster.members[pair[0].1].name.clone(),
+            ));
+        }
+        if roster.voters.is_empty() {
+            return Err(RosterError::NoVoter);
+        }
+        Ok(roster)
+    }
+
+    fn ordered(mut members: Vec<Member>) -> Self {
         members.sort_by(|a, b| {
             natord::compare(a.name.as_str(), b.name.as_str()).then_with(|| a.name.cmp(&b.name))
         });
         let ids: Vec<NodeId> = members.iter().map(|m| NodeId::of(&m.name)).collect();
         let mut positions: Vec<(NodeId, usize)> = ids.iter().copied().zip(0..).collect();
         positions.sort_unstable();
-        if let Some(pair) = positions.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            return Err(RosterError::Duplicate(members[pair[0].1].name.clone()));
-        }
         let voting = members.iter().zip(&ids).filter(|(m, _)| m.role.votes());
         let voters: Vec<NodeId> = voting.map(|(_, id)| *id).collect();
-        if voters.is_empty() {
-            return Err(RosterError::NoVoter);
-        }
-        Ok(Self {
+        Self {
             digest: digest(&ids),
             voters_digest: digest(&voters),
             members,
             ids,
             positions,
             voters,
-        })
+        }
+    }
+
+    /// These members, with exactly the voters of `stored`. All else about a member is kept.
+    pub(crate) fn with_voters_of(&self, stored: &Self) -> Self {
+        let listed = self
+            .members
+            .iter()
+            .zip(&self.ids)
+            .map(|(member, &id)| Member {
+                role: match (stored.votes(id), member.role) {
+                    (false, _) => Role::NonVoter,
+                    (true, Role::NonVoter) => Role::Voter,
+                    (true, role) => role,
+                },
+                ..member.clone()
+            });
+        Self::ordered(
+            listed
+                .chain(stored.voters_missing_from(self, Self::has))
+                .collect(),
+        )
+    }
+
+    /// The voters of this roster that fail a test on `other`.
+    pub(crate) fn voters_missing_from<'a>(
+        &'a self,
+        other: &'a Self,
+        test: fn(&Self, NodeId) -> bool,
+    ) -> impl Iterator<Item = Member> + 'a {
+        let missing = self.voters.iter().filter(move |id| !test(other, **id));
+        missing.filter_map(|id| self.get(*id).cloned())
+    }
+
+    pub(crate) fn has(&self, id: NodeId) -> bool {
+        self.position(id).is_some()
     }
 
     /// Every member.
