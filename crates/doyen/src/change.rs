@@ -1,14 +1,10 @@
 //! Things that happen, as the stream of changes and the history report them.
 
 use std::fmt;
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
 
 use doyen_core::{Name, Reason};
-use futures_core::Stream;
 use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
-use tokio::sync::broadcast::{Receiver, error::RecvError};
 
 use crate::Group;
 
@@ -174,62 +170,5 @@ impl fmt::Display for LeaderChange {
             (None, _) => {}
         }
         write!(formatter, ": {}", self.reason)
-    }
-}
-
-type Receiving = Pin<Box<dyn Future<Output = (Option<Change>, Receiver<Change>)> + Send + Sync>>;
-
-/// The changes from the moment that it was made, in order. It ends when the node stops.
-///
-/// A slow reader never holds the node up: it gets [`Change::Lagged`] instead.
-pub struct Changes {
-    receiving: Receiving,
-    election: Option<Name>,
-}
-
-impl Changes {
-    pub(crate) fn new(receiver: Receiver<Change>, election: Option<Name>) -> Self {
-        Self {
-            receiving: Box::pin(receive(receiver, election.clone())),
-            election,
-        }
-    }
-
-    /// The next change, or `None` once the node has stopped. Cancelling it loses nothing.
-    pub async fn next(&mut self) -> Option<Change> {
-        std::future::poll_fn(|context| Pin::new(&mut *self).poll_next(context)).await
-    }
-}
-
-async fn receive(
-    mut receiver: Receiver<Change>,
-    only: Option<Name>,
-) -> (Option<Change>, Receiver<Change>) {
-    loop {
-        let change = match receiver.recv().await {
-            Ok(change) => change,
-            Err(RecvError::Lagged(missed)) => Change::Lagged { missed },
-            Err(RecvError::Closed) => return (None, receiver),
-        };
-        let both = only.as_ref().zip(change.election());
-        if both.is_none_or(|(wanted, concerned)| wanted == concerned) {
-            return (Some(change), receiver);
-        }
-    }
-}
-
-impl Stream for Changes {
-    type Item = Change;
-
-    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Change>> {
-        let (change, receiver) = ready!(self.receiving.as_mut().poll(context));
-        self.receiving = Box::pin(receive(receiver, self.election.clone()));
-        Poll::Ready(change)
-    }
-}
-
-impl fmt::Debug for Changes {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Changes").finish_non_exhaustive()
     }
 }

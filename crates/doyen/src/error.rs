@@ -1,11 +1,12 @@
 //! What can go wrong.
 
 use std::io;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use doyen_core::{LEASES, Name, NameError, Refusal, RosterError};
+
+use crate::{AddressError, BindError, NameInUse};
 
 /// What went wrong. Each message names the cause and, where there is one, the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -17,14 +18,9 @@ pub enum Error {
     /// The members are not a cluster.
     #[error(transparent)]
     Members(#[from] RosterError),
-    /// An entry of the member list cannot be read.
-    #[error("cannot read the member {entry:?}: {problem}")]
-    Peer {
-        /// The entry.
-        entry: String,
-        /// What is wrong with it.
-        problem: String,
-    },
+    /// A member's address cannot be read.
+    #[error(transparent)]
+    Address(#[from] AddressError),
     /// The node's own name is not among the members.
     #[error("this node, {0}, is not in the member list; add it, or use one of the listed names")]
     NotListed(Name),
@@ -45,13 +41,11 @@ pub enum Error {
         lease: Duration,
     },
     /// The UDP port cannot be opened.
-    #[error("cannot listen on UDP {address}: {cause}; stop what uses it, or choose another address")]
-    Bind {
-        /// The address.
-        address: SocketAddr,
-        /// The system's error.
-        cause: io::Error,
-    },
+    #[error(transparent)]
+    Bind(#[from] BindError),
+    /// Another process runs under this node's name, so this one has stopped.
+    #[error(transparent)]
+    NameInUse(#[from] NameInUse),
     /// The state directory cannot be used.
     #[error(transparent)]
     State(#[from] StateError),

@@ -72,6 +72,23 @@ pub struct ElectionStatus {
     pub why: Vec<String>,
 }
 
+impl ElectionStatus {
+    /// An election of which the node has heard nothing.
+    pub(crate) fn unknown(election: Name) -> Self {
+        Self {
+            election,
+            leader: None,
+            is_leader: false,
+            token: None,
+            candidate: false,
+            since_ms: None,
+            reason: Reason::Started,
+            lease_left_ms: None,
+            why: Vec::new(),
+        }
+    }
+}
+
 /// One member, as one node sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

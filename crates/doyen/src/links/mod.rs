@@ -29,4 +29,4 @@ pub use farewell::Farewell;
 pub use fuzz::fuzz_datagram;
 pub use local::LinkEvent;
 pub use network::{BindError, Network, Settings};
-pub use report::{DropCause, LinkTrouble, PeerLink, Traffic};
+pub use report::LinkTrouble;
