@@ -118,7 +118,10 @@ impl Ballot {
             (Action::Release { reason, heir }, Some(index)) => {
                 return self.release(index, reason, heir, now);
             }
-            (Action::Withdraw, Some(index)) => return drop(self.bids.remove(index)),
+            (Action::Withdraw, Some(index)) => {
+                self.bids.remove(index);
+                return;
+            }
             (_, None) => return,
         };
         let same_session = named.filter(|&index| self.bids[index].source == source);
