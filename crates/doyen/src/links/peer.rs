@@ -264,12 +264,14 @@ impl Peer {
         self.trouble = None;
         let fresh = || Link::new(now, NodeId::of(&self.name), process, route);
         // Two processes cannot hold one address, so a new one there is a restart.
-        self.link
-            .take_if(|link| link.process != process && link.route.remote == route.remote);
+        let replaced =
+            |link: &mut Link| link.process != process && link.route.remote == route.remote;
+        if self.link.take_if(replaced).is_some() {
+            // A pong from before this process started does not show that the two overlap.
+            self.contest = None;
+        }
         let known = self.link.get_or_insert_with(fresh);
         let link = if known.process == process {
-            self.contest
-                .take_if(|contest| contest.newcomer.process == process);
             self.dialer.stop();
             known
         } else {
