@@ -6,3 +6,6 @@ mod spec;
 
 pub use schedule::Schedule;
 pub use spec::{Argv, Check, OnExit, Probe, Spec, parse_signal};
+
+mod placeholder;
+pub use placeholder::*;

@@ -1,0 +1,170 @@
+//! The HTTP API. The control socket has all of it; over TCP, changes need the token.
+
+mod access;
+mod campaign;
+mod failure;
+mod listen;
+mod metrics;
+mod orders;
+mod probes;
+mod reports;
+mod share;
+
+use std::io;
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::{Json, Router};
+use doyen::Node;
+use tokio::sync::{mpsc, watch};
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Info, OpenApi};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub use access::Access;
+pub use campaign::{CampaignEvent, Elected, Grant};
+pub use failure::Failure;
+pub use listen::{PATIENCE, connection_limit};
+pub use orders::{Reload, Reloaded, Voter};
+pub use reports::{Event, Opening, Report};
+
+use crate::daemon::Running;
+use crate::job::Spec;
+
+/// The size of a request's body.
+const LARGEST_BODY: usize = 16 * 1024;
+/// A stream says something this often, well inside the idle limits of proxies.
+const KEEP_ALIVE: Duration = Duration::from_secs(5);
+/// Asks nginx to pass a stream on as it comes.
+const UNBUFFERED: (&str, &str) = ("x-accel-buffering", "no");
+
+/// What the routes share.
+pub struct Api {
+    node: Node,
+    jobs: Running,
+    live: watch::Sender<Arc<Live>>,
+    reloads: mpsc::Sender<Reload>,
+    campaigns: campaign::Campaigns,
+    /// Each campaign holds a receiver until it has ended.
+    stopping: watch::Sender<bool>,
+}
+
+/// The settings of the API that a reload may change.
+pub struct Live {
+    pub access: Access,
+    /// The terms on which clients campaign.
+    pub terms: Spec,
+    pub witness: bool,
+}
+
+impl Api {
+    pub fn new(node: Node, jobs: Running, live: Live, reloads: mpsc::Sender<Reload>) -> Arc<Self> {
+        Arc::new(Self {
+            node,
+            jobs,
+            live: watch::Sender::new(Arc::new(live)),
+            reloads,
+            campaigns: campaign::Campaigns::default(),
+            stopping: watch::Sender::new(false),
+        })
+    }
+
+    pub fn live(&self) -> Arc<Live> {
+        self.live.borrow().clone()
+    }
+
+    pub fn set_live(&self, live: Live) {
+        self.live.send_replace(Arc::new(live));
+    }
+
+    fn is_stopping(&self) -> bool {
+        *self.stopping.borrow()
+    }
+
+    /// Turns the probes to 503, refuses new campaigns, and tells the clients that lead to stop.
+    pub fn stop(&self) {
+        self.stopping.send_replace(true);
+    }
+
+    /// After [`Self::stop`], waits until no client can still be at work.
+    pub async fn stopped(&self) {
+        self.stopping.closed().await;
+    }
+
+    pub fn serve_control(
+        self: &Arc<Self>,
+        listener: UnixListener,
+        connections: usize,
+    ) -> io::Result<()> {
+        let routes = probes::routes().merge(figures()).merge(details());
+        listen::control(listener, self.finish(routes.into()), connections)
+    }
+
+    pub fn serve_tcp(
+        self: &Arc<Self>,
+        listener: TcpListener,
+        connections: usize,
+    ) -> io::Result<()> {
+        // Load balancers and Prometheus address a node by any name, so their routes accept any.
+        let details = details().layer(from_fn_with_state(self.clone(), access::known_host));
+        let share = from_fn_with_state(Arc::new(share::Share::new(connections)), share::limit);
+        let routes = probes::routes().merge(figures().merge(details).layer(share));
+        let routes = Router::from(routes).layer(from_fn_with_state(self.clone(), access::token));
+        listen::tcp(listener, self.finish(routes), connections)
+    }
+
+    fn finish(self: &Arc<Self>, routes: Router<Arc<Self>>) -> Router {
+        routes
+            .fallback(async || {
+                Failure::new(
+                    StatusCode::NOT_FOUND,
+                    "there is no such route; /openapi.json lists them",
+                )
+            })
+            .layer(DefaultBodyLimit::max(LARGEST_BODY))
+            .layer(map_response(access::plain))
+            .with_state(self.clone())
+    }
+}
+
+fn figures() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new().routes(routes!(metrics::metrics))
+}
+
+fn details() -> OpenApiRouter<Arc<Api>> {
+    reports::routes()
+        .merge(campaign::routes())
+        .merge(orders::routes())
+        .routes(routes!(openapi))
+}
+
+/// This description.
+#[utoipa::path(get, path = "/openapi.json", responses((status = 200, content_type = "application/json")))]
+async fn openapi() -> Json<&'static OpenApi> {
+    static DESCRIPTION: LazyLock<OpenApi> = LazyLock::new(|| {
+        let mut description = probes::routes()
+            .merge(figures())
+            .merge(details())
+            .into_openapi();
+        description.info = Info::new("Doyen", env!("CARGO_PKG_VERSION"));
+        let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+        description
+            .components
+            .get_or_insert_default()
+            .add_security_scheme("token", bearer);
+        // Operations must have distinct ids, and a probe's three methods share one function.
+        for path in description.paths.paths.values_mut() {
+            for operation in [&mut path.head, &mut path.options].into_iter().flatten() {
+                operation.operation_id = None;
+            }
+        }
+        description
+    });
+    Json(&DESCRIPTION)
+}
