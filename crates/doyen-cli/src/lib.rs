@@ -4,6 +4,7 @@ mod client;
 mod commands;
 mod daemon;
 mod exit;
+pub mod guard;
 mod http;
 pub mod job;
 pub mod settings;
@@ -88,6 +89,9 @@ impl Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    if let Some(code) = guard::intercept() {
+        return code;
+    }
     match Cli::try_parse() {
         Ok(cli) => cli
             .command

@@ -9,11 +9,7 @@ use anyhow::{Context, anyhow};
 use nix::unistd::{AccessFlags, access};
 
 use crate::exit::WithCode;
-
-/// The exit code for a program that exists and cannot be run.
-pub const NOT_RUNNABLE: u8 = 126;
-/// The exit code for a program that does not exist.
-pub const NOT_FOUND: u8 = 127;
+use crate::guard::{NOT_FOUND, NOT_RUNNABLE};
 
 /// Fails, with the exit code that `env` would give, unless `argv` names something executable.
 pub fn verify(argv: &[OsString], directory: Option<&Path>) -> anyhow::Result<()> {

@@ -1,0 +1,127 @@
+//! One program under the guard: forked ahead of time, in a process group that dies with the guard.
+
+use std::env;
+use std::ffi::{CString, OsString};
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal, kill};
+use nix::unistd::{Pid, execvpe, getpid, getppid, pause, pipe2, setpgid};
+
+use super::{Exit, NOT_FOUND, NOT_RUNNABLE, sys};
+
+/// A child that leads its own process group.
+pub(super) struct Step {
+    pub pid: Pid,
+    /// Set once it is reaped.
+    pub exit: Option<Exit>,
+    /// Carries the word to go, and back the reason why `exec` failed.
+    line: UnixStream,
+    /// Whichever end the kernel closes first at the guard's death, the other kills the group.
+    _tripwire: (OwnedFd, OwnedFd),
+}
+
+impl Step {
+    /// Forks a child that waits for [`Self::go`].
+    pub fn fork(argv: &[OsString]) -> io::Result<Self> {
+        let (line, far_end) = UnixStream::pair()?;
+        let mut line = Some(line);
+        let pid = sys::fork(|| {
+            line = None;
+            await_and_exec(far_end, argv).unwrap_or(NOT_RUNNABLE)
+        })?;
+        let line = line.expect("only the child closes it");
+        setpgid(pid, pid)?;
+        // Made after the fork, so that the waiting child holds no copy.
+        let tripwire = pipe2(OFlag::O_CLOEXEC)?;
+        sys::kill_on_hangup(tripwire.0.as_fd(), pid)?;
+        sys::kill_on_hangup(tripwire.1.as_fd(), pid)?;
+        Ok(Self {
+            pid,
+            exit: None,
+            line,
+            _tripwire: tripwire,
+        })
+    }
+
+    /// Lets the child run its program, with these variables added. If it is dead, reaping shows it.
+    pub fn go(&mut self, variables: &[String]) {
+        // Somebody may have stopped it during its long wait.
+        self.signal(Signal::SIGCONT);
+        let word = variables.join("\0") + "\0\0";
+        if self.line.write_all(word.as_bytes()).is_err() {
+            let _ = self.line.shutdown(Shutdown::Write);
+        }
+    }
+
+    /// Signals the child alone.
+    pub fn signal(&self, signal: Signal) {
+        if self.exit.is_none() {
+            let _ = kill(self.pid, signal);
+        }
+    }
+
+    /// Why the program could not be run, once the child has exited over it.
+    pub fn exec_error(&mut self) -> Option<Errno> {
+        let mut number = [0; 4];
+        matches!(self.exit?, Exit::Code(NOT_FOUND | NOT_RUNNABLE)).then_some(())?;
+        self.line.read_exact(&mut number).ok()?;
+        Some(Errno::from_raw(i32::from_ne_bytes(number)))
+    }
+
+    /// Plants in the group a process that does nothing but die of Ctrl-C, where the guard sees it.
+    pub fn plant_sentinel(&self) -> io::Result<Pid> {
+        let guard = getpid();
+        let sentinel = sys::fork(|| {
+            // It holds copies of the tripwires, so it must not outlive the guard.
+            let _ = prctl::set_pdeathsig(Signal::SIGKILL);
+            let _ = SigSet::from(Signal::SIGINT).thread_unblock();
+            while getppid() == guard {
+                pause();
+            }
+            0
+        })?;
+        if let Err(error) = setpgid(sentinel, self.pid) {
+            let _ = kill(sentinel, Signal::SIGKILL);
+            return Err(error.into());
+        }
+        Ok(sentinel)
+    }
+}
+
+/// The child's side. All that can be prepared is, before the wait.
+fn await_and_exec(mut line: UnixStream, argv: &[OsString]) -> io::Result<u8> {
+    let argv = argv.iter().map(|word| CString::new(word.as_bytes()));
+    let argv = argv.collect::<Result<Vec<_>, _>>()?;
+    let entry = |(name, value): (OsString, OsString)| {
+        CString::new([name.as_bytes(), value.as_bytes()].join(&b'='))
+    };
+    let mut environment = env::vars_os().map(entry).collect::<Result<Vec<_>, _>>()?;
+    SigSet::empty().thread_set_mask()?;
+
+    let mut word = Vec::with_capacity(1024);
+    while !word.ends_with(b"\0\0") {
+        let mut part = [0; 1024];
+        match line.read(&mut part)? {
+            0 => return Ok(0),
+            length => word.extend(&part[..length]),
+        }
+    }
+    for variable in word.split(|&byte| byte == 0) {
+        if !variable.is_empty() {
+            environment.push(CString::new(variable)?);
+        }
+    }
+    let Err(error) = execvpe(&argv[0], &argv, &environment);
+    line.write_all(&(error as i32).to_ne_bytes())?;
+    Ok(match error {
+        Errno::ENOENT => NOT_FOUND,
+        _ => NOT_RUNNABLE,
+    })
+}
