@@ -32,8 +32,5 @@ pub async fn three_nodes(directory: &Path) -> Outcome<Vec<Node>> {
             .lease(Duration::from_millis(500));
         nodes.push(builder.start().await?);
     }
-    for node in &nodes {
-        node.ready().await?;
-    }
     Ok(nodes)
 }
