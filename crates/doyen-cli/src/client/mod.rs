@@ -31,7 +31,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(target: &Target) -> anyhow::Result<Self> {
-        Self::at(&target.running()?)
+        Self::at(&target.state_dir()?)
     }
 
     pub fn at(state_dir: &Path) -> anyhow::Result<Self> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
-use crate::daemon::{SOCKET_NAME, SocketPath};
+use crate::daemon::SocketPath;
 use crate::settings::{self, Config};
 
 /// The flags that say which node is meant.
@@ -37,32 +37,8 @@ pub struct Target {
 }
 
 impl Target {
-    /// The state directory of the running node.
-    pub fn running(&self) -> anyhow::Result<PathBuf> {
-        let listens = |directory: &Path| {
-            let connected =
-                SocketPath::new(directory).and_then(|socket| UnixStream::connect(socket.get()));
-            connected.is_ok()
-        };
-        // With only one socket there is no choice to make, and its own error says more.
-        self.find(
-            "running node",
-            |directory| directory.join(SOCKET_NAME).exists(),
-            listens,
-        )
-    }
-
-    /// The state directory of a node that may have stopped.
-    pub fn stored(&self) -> anyhow::Result<PathBuf> {
-        self.find("node's state", Path::is_dir, |_| true)
-    }
-
-    fn find(
-        &self,
-        what: &str,
-        eligible: impl Fn(&Path) -> bool,
-        preferred: impl Fn(&Path) -> bool,
-    ) -> anyhow::Result<PathBuf> {
+    /// The state directory of the node that is meant. It need not be running.
+    pub fn state_dir(&self) -> anyhow::Result<PathBuf> {
         if let Some(directory) = self
             .state_dir
             .as_ref()
@@ -80,38 +56,57 @@ impl Target {
             .filter(|node| !node.trim().is_empty())
             .or(listed_node);
         let roots = settings::state_roots();
-        for root in &roots {
-            let entries = fs::read_dir(root).into_iter().flatten().flatten();
-            let named = entries.filter(|entry| {
-                node.as_ref()
-                    .is_none_or(|node| entry.file_name().eq_ignore_ascii_case(node.trim()))
-            });
-            let mut found: Vec<PathBuf> = named
-                .map(|entry| entry.path())
-                .filter(|path| eligible(path))
-                .collect();
-            if found.len() > 1 {
-                found.retain(|path| preferred(path));
-                found.sort();
+        // The first root with a node ends the search, so that while one node is down its commands
+        // never reach another cluster's.
+        let mut found = roots
+            .iter()
+            .map(|root| nodes_in(root, node.as_deref()))
+            .find(|found| !found.is_empty())
+            .unwrap_or_default();
+        if found.len() > 1 && found.iter().any(|directory| listens(directory)) {
+            found.retain(|directory| listens(directory));
+        }
+        match &found[..] {
+            [directory] => Ok(directory.clone()),
+            [] => {
+                let roots: Vec<_> = roots.iter().map(|root| root.to_string_lossy()).collect();
+                bail!(
+                    "found no node{} in {}; if it was started with --state-dir, give that here too, and if by another user, try sudo",
+                    node.map(|node| format!(" called {node}"))
+                        .unwrap_or_default(),
+                    roots.join(" or ")
+                )
             }
-            match &found[..] {
-                [] => {}
-                [directory] => return Ok(directory.clone()),
-                several => {
-                    let names = several.iter().filter_map(|path| path.file_name()?.to_str());
-                    bail!(
-                        "this host has several nodes ({}); choose one with --node",
-                        names.collect::<Vec<_>>().join(", ")
-                    );
-                }
+            several => {
+                let names: Vec<_> = several
+                    .iter()
+                    .filter_map(|path| path.file_name()?.to_str())
+                    .collect();
+                bail!(
+                    "this host has several nodes ({}); choose one with --node",
+                    names.join(", ")
+                )
             }
         }
-        let roots: Vec<_> = roots.iter().map(|root| root.to_string_lossy()).collect();
-        bail!(
-            "found no {what}{} in {}; if it was started with --state-dir, give that here too, and if by another user, try sudo",
-            node.map(|node| format!(" called {node}"))
-                .unwrap_or_default(),
-            roots.join(" or ")
-        )
     }
+}
+
+/// The state directories in `root`, of any node or of one.
+fn nodes_in(root: &Path, node: Option<&str>) -> Vec<PathBuf> {
+    let entries = fs::read_dir(root).into_iter().flatten().flatten();
+    let named = entries.filter(|entry| {
+        node.is_none_or(|node| entry.file_name().eq_ignore_ascii_case(node.trim()))
+    });
+    let mut found: Vec<PathBuf> = named
+        .map(|entry| entry.path())
+        .filter(|path| path.join("lock").exists())
+        .collect();
+    found.sort();
+    found
+}
+
+fn listens(state_dir: &Path) -> bool {
+    SocketPath::new(state_dir)
+        .and_then(|socket| UnixStream::connect(socket.get()))
+        .is_ok()
 }

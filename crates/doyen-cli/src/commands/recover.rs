@@ -23,7 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let state_dir = self.target.stored()?;
+        let state_dir = self.target.state_dir()?;
         if !self.yes && io::stdin().is_terminal() {
             crate::print(format!(
                 "{WARNING}\nRecover {}? [y/N] ",

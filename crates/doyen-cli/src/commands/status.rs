@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use comfy_table::{Table, presets};
-use doyen::{ElectionStatus, Health, MemberStatus, Name, Quorum, Standing, Status};
+use doyen::{ElectionStatus, Health, MemberStatus, Name, Quorum, Reason, Standing, Status};
 use reqwest::Method;
 
 use super::{Election, harmless};
@@ -79,7 +79,10 @@ fn render(report: &Report, chosen: bool, rows: usize) -> String {
                 .leader
                 .as_ref()
                 .and(focus.since_ms)
-                .map(|since| format!("  for {}, since {}", elapsed(since), focus.reason)),
+                .map(|since| match focus.reason {
+                    Reason::Started => format!("  for {}", elapsed(since)),
+                    reason => format!("  for {}, after {reason}", elapsed(since)),
+                }),
         );
         summary.extend(focus.why.iter().map(|why| format!("  {}", harmless(why))));
         summary.extend(job_of(report, focus).map(|job| format!("  here: {}", describe_job(job))));
@@ -155,7 +158,7 @@ fn members(status: &Status, rows: usize) -> String {
     let mut listed: Vec<(&MemberStatus, String)> = status
         .members
         .iter()
-        .map(|member| (member, notes(member)))
+        .map(|member| (member, notes(member, status)))
         .collect();
     if listed.len() > rows {
         let untroubled =
@@ -215,7 +218,7 @@ fn members(status: &Status, rows: usize) -> String {
     )
 }
 
-fn notes(member: &MemberStatus) -> String {
+fn notes(member: &MemberStatus, status: &Status) -> String {
     let silence = member.last_heard_ms.filter(|_| member.health != Health::Up);
     let notes = [
         member.problem.clone(),
@@ -227,7 +230,7 @@ fn notes(member: &MemberStatus) -> String {
             .map(|why| format!("cannot lead: {why}")),
         member.note.clone(),
         Some(&member.cannot_reach)
-            .filter(|lost| !lost.is_empty())
+            .filter(|lost| !lost.is_empty() && member.name != status.node)
             .map(|lost| format!("cannot reach {}", names(lost, ROWS))),
     ];
     notes

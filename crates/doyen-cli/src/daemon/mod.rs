@@ -20,7 +20,7 @@ use tokio::sync::mpsc;
 
 use jobs::Jobs;
 pub use jobs::Running;
-pub use socket::{SOCKET_NAME, SocketPath};
+pub use socket::SocketPath;
 
 use crate::http::{self, Access, Api, Live, Reload};
 use crate::settings::{Local, Sources};

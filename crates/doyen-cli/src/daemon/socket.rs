@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
-pub const SOCKET_NAME: &str = "control.sock";
+const SOCKET_NAME: &str = "control.sock";
 
 /// A path to the socket that fits the kernel's 108 bytes, however deep the directory lies.
 pub struct SocketPath {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use anyhow::anyhow;
 
 /// Where a value was given.
 #[derive(Clone, Debug)]
@@ -65,19 +66,24 @@ impl Mistake {
 
     /// The message for the user, given the path and text of the file.
     pub fn render(self, path: &Path, text: &str) -> anyhow::Error {
-        let mut message: String = self.message.chars().take(Self::LONGEST_MESSAGE).collect();
-        if let Place::Outside(source) = &self.place {
-            message = format!("{source}: {message}");
-        }
-        let mut group = annotate_snippets::Group::with_title(Level::ERROR.primary_title(message));
-        if let Place::File(span) = self.place {
-            let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
-            let snippet = Snippet::source(text).path(path.to_string_lossy());
-            group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
-        }
-        if let Some(help) = self.help {
-            group = group.element(Level::HELP.message(help));
-        }
+        let message: String = self.message.chars().take(Self::LONGEST_MESSAGE).collect();
+        let remedy = self
+            .help
+            .as_ref()
+            .map(|help| format!("; {help}"))
+            .unwrap_or_default();
+        let span = match self.place {
+            Place::Nowhere => return anyhow!("{message}{remedy}"),
+            Place::Outside(source) => return anyhow!("{source}: {message}{remedy}"),
+            Place::File(span) => {
+                text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end)
+            }
+        };
+        let snippet = Snippet::source(text).path(path.to_string_lossy());
+        let group = Level::ERROR
+            .primary_title(message)
+            .element(snippet.annotation(AnnotationKind::Primary.span(span)))
+            .elements(self.help.map(|help| Level::HELP.message(help)));
         let rendered = Renderer::plain().render(&[group]);
         anyhow::Error::msg(rendered.trim_start_matches("error: ").to_owned())
     }
