@@ -25,8 +25,9 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Be a node, and run a command while it leads
-    ///
-    /// This keeps one copy running. For something that should run once, see `doyen lock` or --schedule.
+    #[command(
+        after_help = "This keeps one copy running. For something that should run once, see `doyen lock` or --schedule."
+    )]
     Run(commands::run::Run),
     /// Be a node for the elections in the file and for local clients, or only a voter
     Serve(commands::run::Serve),

@@ -85,7 +85,9 @@ fn render(report: &Report, chosen: bool, rows: usize) -> String {
                 }),
         );
         summary.extend(focus.why.iter().map(|why| format!("  {}", harmless(why))));
-        summary.extend(job_of(report, focus).map(|job| format!("  here: {}", describe_job(job))));
+        summary.extend(
+            job_of(report, focus).map(|job| format!("  here: {}", harmless(&job.to_string()))),
+        );
     }
     if named {
         summary.push(format!(
@@ -252,7 +254,9 @@ fn elections(report: &Report) -> String {
                 .map(|token| token.to_string())
                 .unwrap_or_default(),
             each.since_ms.map(elapsed).unwrap_or_default(),
-            job_of(report, each).map(describe_job).unwrap_or_default(),
+            job_of(report, each)
+                .map(ToString::to_string)
+                .unwrap_or_default(),
         ]
     };
     let rows = report.status.elections.iter().map(row).collect();
@@ -268,10 +272,6 @@ fn job_of<'a>(report: &'a Report, election: &ElectionStatus) -> Option<&'a job::
         .jobs
         .iter()
         .find(|job| job.election == election.election)
-}
-
-fn describe_job(job: &job::State) -> String {
-    job.health.clone().unwrap_or_default()
 }
 
 /// A table without its empty columns. `total` counts the rows that were left out too.
