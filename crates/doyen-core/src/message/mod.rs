@@ -78,6 +78,16 @@ pub enum Class {
 }
 
 impl Message {
+    /// Every value of [`Self::kind`].
+    #[rustfmt::skip]
+    pub const KINDS: &'static [&'static str] = &[
+        "election", "ok", "decline", "coordinator", "received",
+        "probe", "invite", "accept", "move", "confirm", "confirmed", "ask", "appoint",
+        "claim", "affirm", "designate", "release", "withdraw", "farewell",
+        "grant", "wait", "refuse", "abstain", "call", "reply",
+        "heartbeat", "ack", "rebuff", "check", "checked", "hello", "welcome", "goodbye",
+    ];
+
     /// The name of this sort of message, in lower case.
     pub fn kind(&self) -> &'static str {
         self.label().0
