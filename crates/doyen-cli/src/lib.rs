@@ -31,6 +31,8 @@ enum Command {
     Run(commands::run::Run),
     /// Be a node for the elections in the file and for local clients, or only a voter
     Serve(commands::run::Serve),
+    /// Wait for a lock that all hosts share, and run a command once while holding it
+    Lock(commands::lock::Args),
     /// Show the leader, its token and the members, or why there is no leader
     Status(commands::status::Args),
     /// Exit with 0 if this node leads, 1 if it does not, and 255 if that cannot be told
@@ -69,6 +71,7 @@ impl Command {
         match self {
             Self::Run(args) => args.run(),
             Self::Serve(args) => args.run(),
+            Self::Lock(args) => args.run(),
             Self::Status(args) => block_on(args.run()),
             Self::IsLeader(args) => args.run(),
             Self::Watch(args) => block_on(args.run()),

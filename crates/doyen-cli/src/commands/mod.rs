@@ -4,6 +4,7 @@ pub mod changes;
 pub mod check;
 pub mod init;
 pub mod is_leader;
+pub mod lock;
 pub mod manual;
 pub mod orders;
 pub mod recover;

@@ -26,7 +26,7 @@ use crate::http::{self, Access, Api, Live, Reload};
 use crate::settings::{Local, Sources};
 use crate::{exit, job};
 
-const STOP_SIGNALS: [Signal; 3] = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGQUIT];
+pub const STOP_SIGNALS: [Signal; 3] = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGQUIT];
 const PASSED_SIGNALS: [Signal; 3] = [Signal::SIGHUP, Signal::SIGUSR1, Signal::SIGUSR2];
 
 pub fn run(sources: Sources) -> anyhow::Result<ExitCode> {
@@ -54,7 +54,7 @@ pub fn run(sources: Sources) -> anyhow::Result<ExitCode> {
     code.map(ExitCode::from)
 }
 
-fn signals() -> std::io::Result<impl Stream<Item = Signal> + Unpin> {
+pub fn signals() -> std::io::Result<impl Stream<Item = Signal> + Unpin> {
     let listen = |which: Signal| {
         let mut received = signal(SignalKind::from_raw(which as i32))?;
         Ok(stream::poll_fn(move |context| received.poll_recv(context)).map(move |()| which))

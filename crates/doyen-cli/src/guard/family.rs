@@ -22,7 +22,7 @@ pub(super) fn signal_group(group: Pid, signal: Signal) {
 }
 
 /// The children of this process.
-pub(super) fn children() -> Vec<Pid> {
+pub(crate) fn children() -> Vec<Pid> {
     if !has_child(Id::All) {
         return Vec::new();
     }
@@ -33,7 +33,7 @@ pub(super) fn children() -> Vec<Pid> {
 }
 
 /// Signals these children and all that descend from them.
-pub(super) fn signal_trees(mut found: Vec<Pid>, signals: &[Signal]) {
+pub(crate) fn signal_trees(mut found: Vec<Pid>, signals: &[Signal]) {
     // All are listed first, since a parent's death would move its children out of sight.
     let parentage = Parentage::read();
     let mut next = 0;

@@ -14,7 +14,7 @@
 
 mod cgroup;
 mod duty;
-mod family;
+pub(crate) mod family;
 mod handle;
 mod ledger;
 mod protocol;
@@ -27,6 +27,8 @@ mod watch;
 use std::env;
 use std::process::ExitCode;
 
+use nix::sys::signal::{Signal, raise};
+
 pub use handle::{Guard, Setting};
 pub use protocol::{Cause, Ending, Exit, Parting, Plan, Progress, Start};
 pub use reaper::{Child, adopt_orphans, withhold_descriptors};
@@ -37,6 +39,12 @@ use crate::exit::DOYEN_FAILED;
 pub const NOT_RUNNABLE: u8 = 126;
 /// The exit code for a program that does not exist.
 pub const NOT_FOUND: u8 = 127;
+
+/// Ends this process as the signal would have, had it not been handled.
+pub fn die_of(signal: Signal) {
+    sys::reset_signal_actions();
+    let _ = raise(signal);
+}
 
 /// Serves as a guard, if that is what this process was started for. Call it before all else.
 pub fn intercept() -> Option<ExitCode> {

@@ -102,6 +102,8 @@ impl Start {
 pub enum Parting {
     /// A node's sealed release.
     Node(doyen::Farewell),
+    /// The resignation of `doyen lock`.
+    Client(crate::client::Resignation),
 }
 
 impl Parting {
@@ -109,6 +111,7 @@ impl Parting {
     pub(super) fn send(&self) {
         match self {
             Self::Node(farewell) => drop(farewell.send()),
+            Self::Client(resignation) => resignation.send(),
         }
     }
 }

@@ -12,6 +12,7 @@ mod supervisor;
 
 use anyhow::Context;
 
+pub use program::verify as verify_program;
 pub use schedule::Schedule;
 pub use spec::{Argv, Check, OnExit, Probe, Spec, parse_signal};
 pub use state::{Job, LastRun, Phase, ScheduleState, State};

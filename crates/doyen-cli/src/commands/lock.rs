@@ -1,0 +1,167 @@
+//! `doyen lock`: `flock` across hosts, under the same guard as `run`.
+
+use std::ffi::OsString;
+use std::io;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use doyen::{Name, Status};
+use futures_util::{Stream, StreamExt};
+use nix::sys::signal::Signal;
+use reqwest::Method;
+use tracing::warn;
+
+use crate::client::{Change, Client, Target, Tenure};
+use crate::daemon::{STOP_SIGNALS, signals};
+use crate::exit::WithCode;
+use crate::guard::{self, Cause, Ending, Guard, Parting, Plan, Progress, Setting, Start};
+use crate::job;
+use crate::settings::{parse_duration, show};
+
+/// The code with which `timeout` says the same.
+const TIMED_OUT: u8 = 124;
+/// Even a free lock takes a vote, so `--timeout 0` allows it this long.
+const VOTE: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+#[command(override_usage = "doyen lock [OPTIONS] <NAME> -- <COMMAND>...")]
+pub struct Args {
+    /// The lock, which is the election of that name
+    name: Name,
+    /// The program and its arguments. No shell reads them
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+    /// Exit with 124 if the lock is not won in this time; 0 gives up at once if it is held [default: wait]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        job::verify_program(&self.command, None).context("cannot run the command")?;
+        let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
+        let log = log.without_time().with_target(false).with_ansi(false);
+        log.with_writer(io::stderr).init();
+        let mut received = None;
+        let code = crate::runtime()?.block_on(self.lock(&mut received))?;
+        // A shell leaves its loop only if the command that Ctrl-C ended died of it.
+        if received == Some(Signal::SIGINT) && code == 128 + Signal::SIGINT as u8 {
+            guard::die_of(Signal::SIGINT);
+        }
+        Ok(code.into())
+    }
+
+    async fn lock(&self, received: &mut Option<Signal>) -> Result<u8> {
+        guard::adopt_orphans()?;
+        let mut signals = signals()?;
+        let plan = Plan {
+            command: self.command.clone(),
+            ..Plan::default()
+        };
+        let asked = doyen::now();
+        loop {
+            // The guard starts up while the vote is taken.
+            let mut guard = Guard::spawn(&self.name, &plan, Setting::default())?;
+            let ready = async { guard.ready().await.context("cannot start the guard") };
+            let both = async { tokio::try_join!(self.win(doyen::now() - asked), ready) };
+            let (mut tenure, ()) = tokio::select! {
+                both = both => both?,
+                Some(signal) = signals.next() => return Ok(128 + *received.insert(signal) as u8),
+            };
+            let ending = self.hold(&mut guard, &mut tenure, &mut signals, received);
+            let Ending { cause, exit } = ending.await;
+            tenure.resign().await;
+            match (exit, *received) {
+                (Some(exit), _) => return Ok(exit.code()),
+                (None, Some(signal)) => return Ok(128 + signal as u8),
+                // Nothing has run, so it is safe to wait for another turn.
+                (None, None) if matches!(cause, Cause::LeaseEnding | Cause::Ordered) => {}
+                (None, None) => bail!("the guard was killed as the command was starting"),
+            }
+        }
+    }
+
+    async fn win(&self, waited: Duration) -> Result<Tenure> {
+        let (client, name) = (Client::new(&self.target)?, &self.name);
+        let Some(timeout) = self.timeout else {
+            return client.campaign(name).await;
+        };
+        let is_try = timeout.is_zero();
+        let mut obstacle = if is_try {
+            self.holder(&client).await
+        } else {
+            None
+        };
+        if obstacle.is_none() {
+            let limit = if is_try { VOTE } else { timeout };
+            match tokio::time::timeout(limit.saturating_sub(waited), client.campaign(name)).await {
+                Ok(tenure) => return tenure,
+                Err(_) => obstacle = self.holder(&client).await,
+            }
+        }
+        let why = match obstacle {
+            Some(holder) => format!("it is held through node {holder}"),
+            None => "`doyen status` may say why".into(),
+        };
+        let error = anyhow!("did not get the lock {name} within {}: {why}", show(timeout));
+        let code = TIMED_OUT;
+        Err(WithCode { code, error }.into())
+    }
+
+    async fn holder(&self, client: &Client) -> Option<Name> {
+        let path = format!("/v1/status?election={}&limit=0", self.name);
+        let status = tokio::time::timeout(VOTE, client.json::<Status>(Method::GET, &path));
+        status.await.ok()?.ok()?.focus.leader
+    }
+
+    /// Runs the command, and returns once all of it is gone.
+    async fn hold(
+        &self,
+        guard: &mut Guard,
+        tenure: &mut Tenure,
+        signals: &mut (impl Stream<Item = Signal> + Unpin),
+        received: &mut Option<Signal>,
+    ) -> Ending {
+        guard.start(Start {
+            deadline: tenure.deadline().as_nanos(),
+            grace: tenure.grace,
+            stop_signal: Signal::SIGTERM as i32,
+            stop_timeout: tenure.stop_timeout,
+            variables: Start::variables(&tenure.node, &self.name, tenure.token),
+        });
+        guard.entrust(Parting::Client(tenure.resignation()));
+        let mut told = None;
+        let ending = loop {
+            tokio::select! {
+                progress = guard.progress() => if let Progress::Ended(ending) = progress {
+                    break ending;
+                },
+                change = tenure.changed() => match change {
+                    Change::Renewed(deadline) => guard.renew(deadline),
+                    Change::Stop(why) => {
+                        guard.stop(None);
+                        told = Some(why);
+                    }
+                },
+                Some(signal) = signals.next() => if STOP_SIGNALS.contains(&signal) {
+                    guard.stop(Some(*received.get_or_insert(signal)));
+                } else {
+                    guard.signal(signal);
+                },
+            }
+        };
+        let why = match ending.cause {
+            Cause::Ordered => told,
+            Cause::LeaseEnding => Some("it was not renewed in time".into()),
+            Cause::GuardLost => Some("the guard stalled or was killed".into()),
+            _ => None,
+        };
+        if let (Some(why), Some(_)) = (why, ending.exit) {
+            warn!("{}: lost the lock, so the command was stopped: {why}", self.name);
+        }
+        ending
+    }
+}
