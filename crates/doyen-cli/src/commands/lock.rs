@@ -106,7 +106,10 @@ impl Args {
             Some(holder) => format!("it is held through node {holder}"),
             None => "`doyen status` may say why".into(),
         };
-        let error = anyhow!("did not get the lock {name} within {}: {why}", show(timeout));
+        let error = anyhow!(
+            "did not get the lock {name} within {}: {why}",
+            show(timeout)
+        );
         let code = TIMED_OUT;
         Err(WithCode { code, error }.into())
     }
@@ -160,7 +163,10 @@ impl Args {
             _ => None,
         };
         if let (Some(why), Some(_)) = (why, ending.exit) {
-            warn!("{}: lost the lock, so the command was stopped: {why}", self.name);
+            warn!(
+                "{}: lost the lock, so the command was stopped: {why}",
+                self.name
+            );
         }
         ending
     }
