@@ -11,6 +11,7 @@
 //! | `--for MS` | end by itself |
 //! | `--exit CODE` | the code to end with |
 //! | `--host NAME` | in place of `DOYEN_NODE` |
+//! | `--pid FILE` | write its process id there, for a supervisor that keeps none |
 //! | `--label VARIABLE` | record this environment variable too |
 //!
 //! The build script compiles this file on its own, so it uses nothing but `std` and the C library.
@@ -18,7 +19,7 @@
 
 use std::env;
 use std::ffi::{c_int, c_long, c_void};
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
@@ -130,6 +131,9 @@ pub fn main() {
     write(started);
     let bell = Bell::on(&record);
     bell.ring();
+    if let Some(path) = option("--pid") {
+        fs::write(path, process::id().to_string()).expect("a write");
+    }
 
     let interval = span("--every").unwrap_or(Duration::from_millis(5));
     let mut end = span("--for").map_or(Duration::MAX, |span| started + span);

@@ -1,0 +1,140 @@
+//! The time from a fault to the first instruction of the next job.
+
+use std::sync::Mutex;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use doyen_lab::{Run, now};
+use nix::sys::signal::Signal;
+
+use super::contender::{Contender, Site, supervised};
+use super::report::Row;
+use crate::cluster::{PATIENCE, Setup};
+use crate::hosts::Process;
+use crate::parallel;
+
+/// A trial has the machine to itself for this long. Only one that takes far longer shares it.
+const ALONE: Duration = Duration::from_millis(80);
+/// How long after the takeover the old job is watched.
+const WATCH: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    PowerLoss,
+    /// TERM to the supervisor.
+    Handover,
+    /// KILL to the supervisor's main process.
+    SupervisorKilled,
+    /// KILL to all of the supervisor's processes.
+    AllSupervisorsKilled,
+    /// KILL to the job.
+    JobCrash,
+}
+
+pub struct Trial {
+    pub time: Duration,
+    pub overlapped: bool,
+}
+
+impl Site {
+    fn inflict(&self, fault: Fault, index: usize) -> Result<Duration> {
+        let host = self.cluster.host(index);
+        let main = host.service(self.contender.supervisor());
+        let main = main.context("the supervisor has ended")?.id;
+        // etcdctl does not pass TERM on.
+        let job_too = matches!(self.contender, Contender::Etcd { .. });
+        let kill = |wanted: &dyn Fn(&Process) -> bool| host.signal(Signal::SIGKILL, wanted);
+        Ok(match fault {
+            Fault::PowerLoss => self.cluster.network.power_off(index)?,
+            Fault::Handover => host.signal(Signal::SIGTERM, |one| {
+                one.id == main || job_too && one.is_job()
+            }),
+            Fault::SupervisorKilled => kill(&|one| one.id == main),
+            Fault::AllSupervisorsKilled => {
+                // Stopped first, or one could act on the death of another.
+                let supervising = |one: &Process| supervised(one) && !one.is_job();
+                let instant = host.signal(Signal::SIGSTOP, supervising);
+                kill(&supervising);
+                instant
+            }
+            Fault::JobCrash => kill(&Process::is_job),
+        })
+    }
+
+    /// One fault at a random phase. There is no trial if the job moved by itself before it.
+    pub fn trial(&self, fault: Fault, old: &Run, stage: &Mutex<()>) -> Result<Option<Trial>> {
+        let record = &self.cluster.record;
+        thread::sleep(self.period().mul_f64(rand::random()));
+        let turn = stage.lock().expect("no panic");
+        thread::sleep(Duration::from_millis(10).mul_f64(rand::random()));
+        if record
+            .runs()
+            .last()
+            .is_some_and(|run| run.first > old.first)
+        {
+            return Ok(None);
+        }
+        let instant = self.inflict(fault, self.cluster.place(old))?;
+        thread::sleep((instant + ALONE).saturating_sub(now()));
+        drop(turn);
+        let new = record.wait(PATIENCE, |run| run.first > old.first)?;
+        thread::sleep((new.first + WATCH).saturating_sub(now()));
+        let overlapped = record
+            .judge()
+            .overlaps
+            .iter()
+            .any(|pair| pair.later.first >= new.first);
+        let time = new.first.checked_sub(instant);
+        Ok(time.map(|time| Trial { time, overlapped }))
+    }
+
+    pub fn restore(&self, fault: Fault, old: &Run) -> Result<Run> {
+        let index = self.cluster.place(old);
+        match fault {
+            Fault::PowerLoss => self.cluster.network.power_on(index)?,
+            _ => self.clear(index)?,
+        }
+        self.sole_job()
+    }
+
+    /// Adds the contender and its logs to a failure.
+    pub fn blame<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.with_context(|| format!("{}\n{}", self.contender, self.cluster.network.logs(10)))
+    }
+}
+
+/// Runs rounds, in each of which every site has a trial, in random order, and is then restored.
+pub fn measure(
+    fault: Fault,
+    contenders: &[Contender],
+    (trials, lanes): (usize, usize),
+    base: &Setup,
+) -> Result<Vec<Row>> {
+    let lanes = lanes.min(trials);
+    let sites = parallel::all(&contenders.repeat(lanes), |&one| Site::new(one, base))?;
+    let mut jobs = parallel::all(&sites, |site| site.blame(site.sole_job()))?;
+    let (stage, mut results) = (Mutex::new(()), Vec::new());
+    for _ in 0..trials.div_ceil(lanes) {
+        // Time for what has just started to come to rest.
+        thread::sleep(Duration::from_millis(200));
+        let pairs: Vec<(&Site, Run)> = sites.iter().zip(jobs).collect();
+        let round = parallel::all(&pairs, |(site, job)| {
+            site.blame(site.trial(fault, job, &stage))
+        })?;
+        results.extend(sites.iter().map(|site| site.contender).zip(round));
+        jobs = parallel::all(&pairs, |(site, job)| site.blame(site.restore(fault, job)))?;
+    }
+    let row = |contender: &Contender| {
+        let own = results.iter().filter(|(one, _)| one == contender);
+        let trials: Vec<&Trial> = own
+            .clone()
+            .filter_map(|(_, trial)| trial.as_ref())
+            .collect();
+        let mut row = Row::times(contender, "failover", trials.iter().map(|trial| trial.time));
+        row.overlaps = Some(trials.iter().filter(|trial| trial.overlapped).count());
+        row.spoiled = Some(own.count() - trials.len());
+        row
+    };
+    Ok(contenders.iter().map(row).collect())
+}

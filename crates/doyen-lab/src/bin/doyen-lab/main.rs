@@ -1,0 +1,50 @@
+//! Runs Doyen, and its peers, on hosts in network namespaces. It needs root.
+
+mod bench;
+mod cluster;
+mod hosts;
+mod http;
+mod load;
+mod parallel;
+mod random;
+mod sandbox;
+mod suite;
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+/// Fault suites and benchmarks for Doyen, on hosts in network namespaces
+#[derive(Parser)]
+struct Cli {
+    /// The binary to test [default: the one beside this program]
+    #[arg(long, global = true, value_name = "PATH")]
+    doyen: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Play scripted faults, and check the outcome of each
+    Suite(suite::Options),
+    /// Inflict random faults, and look for overlaps, tokens out of order and stuck elections
+    Random(random::Options),
+    /// Measure Doyen beside keepalived and etcd
+    Bench(bench::Options),
+}
+
+fn main() -> Result<()> {
+    let cli = Cli::parse();
+    sandbox::enter()?;
+    let beside = env::current_exe()?.with_file_name("doyen");
+    let doyen = sandbox::pin(&cli.doyen.unwrap_or(beside));
+    let setup = cluster::Setup::new(doyen.context("build it first, or give --doyen")?);
+    match cli.command {
+        Command::Suite(options) => suite::run(&options, setup),
+        Command::Random(options) => random::run(&options, setup),
+        Command::Bench(options) => bench::run(&options, &setup),
+    }
+}
