@@ -3,6 +3,7 @@
 mod client;
 mod commands;
 mod daemon;
+mod demo;
 mod exit;
 pub mod guard;
 mod http;
@@ -59,6 +60,8 @@ enum Command {
     Keygen,
     /// Check the settings, and print the failures tolerated and the worst failover time
     Check(commands::check::Args),
+    /// Run a real cluster on this machine, to break and to watch
+    Demo(demo::Args),
     /// Print a shell's completion script
     Completions(commands::manual::Completions),
     /// Write the man pages
@@ -85,6 +88,7 @@ impl Command {
             Self::Init(args) => args.run(),
             Self::Keygen => commands::init::keygen(),
             Self::Check(args) => args.run(),
+            Self::Demo(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Man(args) => args.run(),
         }
@@ -93,7 +97,7 @@ impl Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    if let Some(code) = guard::intercept() {
+    if let Some(code) = guard::intercept().or_else(demo::intercept) {
         return code;
     }
     match Cli::try_parse() {

@@ -2,7 +2,7 @@
 
 mod backoff;
 mod health;
-mod program;
+pub(crate) mod program;
 mod runner;
 mod schedule;
 mod slots;
