@@ -12,6 +12,7 @@ mod suite;
 
 use std::env;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -36,8 +37,20 @@ enum Command {
     Bench(bench::Options),
 }
 
-fn main() -> Result<()> {
-    let cli = Cli::parse();
+fn main() -> ExitCode {
+    let failed = |error| eprintln!("{}", explain(&error));
+    run(Cli::parse())
+        .map_err(failed)
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// The cause first, since what is wrapped around it is often pages of logs.
+fn explain(error: &anyhow::Error) -> String {
+    let causes: Vec<_> = error.chain().rev().map(ToString::to_string).collect();
+    causes.join("\n")
+}
+
+fn run(cli: Cli) -> Result<()> {
     sandbox::enter()?;
     let beside = env::current_exe()?.with_file_name("doyen");
     let doyen = sandbox::pin(&cli.doyen.unwrap_or(beside));

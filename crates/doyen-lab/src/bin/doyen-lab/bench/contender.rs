@@ -4,7 +4,7 @@ use std::fmt;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use doyen_lab::{Run, now, wait_for};
 use nix::sys::signal::Signal;
 
@@ -83,7 +83,7 @@ impl Site {
         }
         let cluster = Cluster::new(setup)?;
         let site = Self { contender, cluster };
-        site.revive()?;
+        site.blame(site.revive())?;
         Ok(site)
     }
 
@@ -255,17 +255,15 @@ impl Site {
         let before = wait_for("etcd", PATIENCE, || queue().ok())?;
         let mut command = Command::new("etcdctl");
         command.arg("lock").args(tuned.then_some("--ttl=1"));
-        host.start("etcdctl", command.args(["job", "--"]).args(self.job(host)))?;
-        let queued = || {
-            queue()
-                .ok()?
-                .lines()
-                .any(|key| !before.contains(key))
-                .then_some(())
-        };
-        let outcome = wait_for("etcdctl to queue", PATIENCE, queued);
-        ensure!(host.ended("etcdctl").is_none(), "etcdctl ended");
-        outcome
+        command.args(["job", "--"]).args(self.job(host));
+        wait_for("etcdctl to queue", PATIENCE, || {
+            // It gives up if it starts during one of etcd's own elections.
+            if host.service("etcdctl").is_none() {
+                host.start("etcdctl", &command).ok()?;
+            }
+            let new = queue().ok()?.lines().any(|key| !before.contains(key));
+            new.then_some(())
+        })
     }
 }
 

@@ -46,7 +46,7 @@ impl Site {
         let job_too = matches!(self.contender, Contender::Etcd { .. });
         let kill = |wanted: &dyn Fn(&Process) -> bool| host.signal(Signal::SIGKILL, wanted);
         Ok(match fault {
-            Fault::PowerLoss => self.cluster.network.power_off(index)?,
+            Fault::PowerLoss => host.signal(Signal::SIGSTOP, |_| true),
             Fault::Handover => host.signal(Signal::SIGTERM, |one| {
                 one.id == main || job_too && one.is_job()
             }),
@@ -77,6 +77,10 @@ impl Site {
         }
         let instant = self.inflict(fault, self.cluster.place(old))?;
         thread::sleep((instant + ALONE).saturating_sub(now()));
+        // Only now, since pulling a cable holds a kernel lock that keepalived needs to take over.
+        if fault == Fault::PowerLoss {
+            self.cluster.network.power_off(self.cluster.place(old))?;
+        }
         drop(turn);
         let new = record.wait(PATIENCE, |run| run.first > old.first)?;
         thread::sleep((new.first + WATCH).saturating_sub(now()));

@@ -180,7 +180,7 @@ pub fn run(options: &Options, base: &Setup) -> Result<()> {
             value.get_help().expect("it has one").to_string(),
         );
         let rows = options.measure(case, base).unwrap_or_else(|error| {
-            eprintln!("{name} failed: {error:?}");
+            eprintln!("{name} failed: {}", crate::explain(&error));
             failures += 1;
             Vec::new()
         });

@@ -41,9 +41,10 @@ impl DelayLine {
             ("wirefilter", "vde-wirefilter"),
         ])?;
         let directory = sandbox::in_memory()?;
-        // Both tools exit at the end of their standard input.
+        // A wire must not wait for a processor. Both tools exit at the end of their standard input.
         let script = format!(
-            "sleep infinity | vde_switch --hub --tap tap{index} --sock $PWD/hub &
+            "echo -20 > /proc/self/autogroup; renice -20 $$
+             sleep infinity | vde_switch --hub --tap tap{index} --sock $PWD/hub &
              until [ -S hub/ctl ]; do sleep 0.01; done
              sleep infinity | wirefilter --nofifo -M console -v $PWD/hub:tap://port{index} &"
         );

@@ -100,7 +100,7 @@ impl Campaign<'_> {
     fn run_cluster(&self, mut setup: Setup, seed: u64) -> Result<()> {
         setup.algorithm = ALGORITHMS[(seed % 3) as usize];
         setup.hosts = [3, 5][(seed % 2) as usize];
-        let cluster = Cluster::new(setup)?;
+        let cluster = Cluster::new(setup).inspect_err(|error| println!("FAILED: {error:#}"))?;
         let mut story = Vec::new();
         let outcome = self.rounds(&cluster, seed, &mut story);
         let verdict = cluster.record.judge();
@@ -110,8 +110,8 @@ impl Campaign<'_> {
         };
         let (algorithm, hosts) = (cluster.setup.algorithm, cluster.setup.hosts);
         let lately = story[story.len().saturating_sub(12)..].join("\n");
-        let logs = cluster.network.logs(12);
-        println!("FAILED seed {seed}, {algorithm} on {hosts} hosts: {error:#}\n{lately}\n{logs}");
+        let (cause, logs) = (crate::explain(&error), cluster.network.logs(12));
+        println!("FAILED seed {seed}, {algorithm} on {hosts} hosts: {cause}\n{lately}\n{logs}");
         if let Some(directory) = &self.options.logs {
             let whole = story.join("\n") + "\n" + &cluster.network.logs(usize::MAX);
             std::fs::write(directory.join(format!("seed-{seed}.log")), whole)?;
@@ -153,17 +153,18 @@ impl Campaign<'_> {
                     *self.tally().done.entry(fault).or_default() += 1;
                 }
             }
-            let hold = random.random_range(0.0..3.0);
+            let (struck, hold) = (now(), random.random_range(0.0..3.0));
             cluster.pause(hold);
             // Before a lease has passed, a job at work may be the old one that is about to stop.
             if hold > 1.0 && damage.spares_a_majority() {
-                self.await_job(cluster, 0, hold)
+                self.await_job(cluster, 0, struck)
                     .context("stuck beside a sound majority")?;
             }
             note("mended".into());
             damage.repair()?;
+            let mended = now();
             damage.restore()?;
-            self.await_job(cluster, 1, 0.0)
+            self.await_job(cluster, 1, mended)
                 .context("stuck after mending")?;
             run = cluster.record.running(PATIENCE)?;
             cluster.record.judge().check()?;
@@ -180,10 +181,9 @@ impl Campaign<'_> {
         Ok(())
     }
 
-    /// Notes how long the election was vacant, of a wait that began `waited` leases ago.
-    fn await_job(&self, cluster: &Cluster, phase: usize, waited: f64) -> Result<()> {
+    /// Waits for a job to be at work, and notes how long after `since` it started.
+    fn await_job(&self, cluster: &Cluster, phase: usize, since: Duration) -> Result<()> {
         let lease = cluster.setup.lease;
-        let since = now() - lease.mul_f64(waited);
         let run = cluster.record.running(lease * STUCK).with_context(|| {
             let status = |index| cluster.ask(index, "status").unwrap_or_default();
             let alive = |&index: &usize| !cluster.host(index).is_frozen();
@@ -258,5 +258,6 @@ pub fn run(options: &Options, mut setup: Setup) -> Result<()> {
     }
     let failed = outcomes.iter().filter(|outcome| outcome.is_err()).count();
     println!("{} passed, {failed} failed", outcomes.len() - failed);
-    outcomes.into_iter().collect()
+    ensure!(failed == 0, "some clusters failed");
+    Ok(())
 }

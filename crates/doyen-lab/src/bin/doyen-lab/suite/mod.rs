@@ -73,10 +73,7 @@ impl Scenario {
         let (name, seconds) = (&self.name, (now() - start).as_secs_f64());
         match &outcome {
             Ok(()) => println!("ok     {name} ({seconds:.1} s)"),
-            Err(error) => {
-                let causes: Vec<_> = error.chain().rev().map(ToString::to_string).collect();
-                println!("FAILED {name}: {}", causes.join("\n"));
-            }
+            Err(error) => println!("FAILED {name}: {}", crate::explain(error)),
         }
         outcome.is_ok()
     }

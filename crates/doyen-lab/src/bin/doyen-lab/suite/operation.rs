@@ -17,7 +17,10 @@ use super::{Scenario, scenario};
 use crate::cluster::{Cluster, PATIENCE, Setup};
 use crate::sandbox;
 
-const RECIPE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../recipes/floating-address/floating-address");
+const RECIPE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../recipes/floating-address/floating-address"
+);
 
 pub fn scenarios(base: &Setup) -> Vec<Scenario> {
     vec![
