@@ -9,6 +9,7 @@ pub mod guard;
 mod http;
 pub mod job;
 pub mod settings;
+mod web;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

@@ -115,7 +115,8 @@ impl Api {
         let details = details().layer(from_fn_with_state(self.clone(), access::known_host));
         let share = from_fn_with_state(Arc::new(share::Share::new(connections)), share::limit);
         let routes = probes::routes().merge(figures().merge(details).layer(share));
-        let routes = Router::from(routes).layer(from_fn_with_state(self.clone(), access::token));
+        let routes = Router::from(routes).merge(crate::web::dashboard());
+        let routes = routes.layer(from_fn_with_state(self.clone(), access::token));
         listen::tcp(listener, self.finish(routes), connections)
     }
 
