@@ -27,7 +27,7 @@ use tokio::signal::unix::{SignalKind, signal};
 pub use cluster::Cluster;
 use screen::Screen;
 use script::Script;
-use snapshot::Snapshot;
+pub use snapshot::{Action, Snapshot};
 use transcript::Transcript;
 
 use crate::exit::{self, WithCode};
@@ -43,6 +43,9 @@ pub struct Args {
     /// Play no faults, even with --for or without a terminal
     #[arg(long)]
     manual: bool,
+    /// The port of its page, on 127.0.0.1 [default: any free one]
+    #[arg(long)]
+    port: Option<u16>,
 }
 
 /// The cluster to start.
@@ -104,11 +107,18 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let interrupted = watch_signals()?;
         let cluster = Cluster::start(&self.setup)?;
-        let notes = vec![format!(
-            "Ask a node: doyen status --state-dir {}",
-            cluster.snapshot().nodes[0].state_dir.display()
-        )];
-        let played = self.play(&cluster, notes, &interrupted);
+        let page = crate::web::demo::serve(cluster.clone(), self.port.unwrap_or(0));
+        let played = page.and_then(|page| {
+            let state_dir = cluster.snapshot().nodes[0].state_dir.clone();
+            let notes = vec![
+                format!("Watch it and break it in a browser: {page}"),
+                format!(
+                    "Ask a node: doyen status --state-dir {}",
+                    state_dir.display()
+                ),
+            ];
+            self.play(&cluster, notes, &interrupted)
+        });
         let snapshot = cluster.snapshot();
         cluster.stop();
         played?;

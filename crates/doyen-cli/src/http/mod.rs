@@ -27,10 +27,10 @@ use utoipa::openapi::{Info, OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use access::Access;
+pub use access::{Access, plain};
 pub use campaign::{CampaignEvent, Elected, Grant};
 pub use failure::Failure;
-pub use listen::{PATIENCE, connection_limit};
+pub use listen::{PATIENCE, connection_limit, tcp as listen_tcp};
 pub use orders::{Reload, Reloaded, Voter};
 pub use reports::{Event, Opening, Report};
 

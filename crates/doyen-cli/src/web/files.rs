@@ -55,12 +55,16 @@ pub fn media_type(path: &str) -> &'static str {
 
 /// Serves a page at `/`, and the assets.
 pub fn routes<S: Clone + Send + Sync + 'static>(page: impl Into<Bytes>) -> Router<S> {
-    let assets = (ASSETS.iter()).map(|(path, text)| (format!("/assets/{path}"), Bytes::from(*text)));
+    let assets =
+        (ASSETS.iter()).map(|(path, text)| (format!("/assets/{path}"), Bytes::from(*text)));
     let files = assets.chain([("/".to_owned(), page.into())]);
     files.fold(Router::new(), |router, (path, body)| {
         let headers = [
             (header::CONTENT_TYPE, media_type(&path).to_owned()),
-            (header::CONTENT_SECURITY_POLICY, format!("{FORBIDDEN}; {ALLOWED}")),
+            (
+                header::CONTENT_SECURITY_POLICY,
+                format!("{FORBIDDEN}; {ALLOWED}"),
+            ),
         ];
         router.route(&path, get((headers, body)))
     })

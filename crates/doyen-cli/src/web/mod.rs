@@ -1,6 +1,8 @@
 //! The pages: the dashboard, the demo's page and the playground. Their source is in `web/src`.
 
+pub mod demo;
 mod files;
+mod local;
 
 use axum::Router;
 

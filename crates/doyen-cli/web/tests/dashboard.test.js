@@ -7,7 +7,8 @@ after(() => browser.close());
 
 const NAMES = ["web1", "web2", "web3"];
 const heading = (page) => page.getByRole("heading", { level: 1 });
-const member = (page, name) => region(page, "Members").locator("tbody tr", { has: page.locator(`b:text-is("${name}")`) });
+const member = (page, name) =>
+  region(page, "Members").locator("tbody tr", { has: page.locator(`b:text-is("${name}")`) });
 
 test("a real failover shows its leader, token, reason and gap, and then why nobody leads", async (t) => {
   const bench = new Bench(t, browser);
@@ -23,10 +24,10 @@ test("a real failover shows its leader, token, reason and gap, and then why nobo
   await shows(heading(page), "web2 leads");
   const { token } = await web1.status();
   assert(token > before.token);
-  await shows(region(page, "Leader"), new RegExp(`${token}.*Gap[\\d.]+ m?s.*web3 fell silent`));
+  await shows(region(page, "Leader"), new RegExp(`${token}.*Gap[\\d.]+ m?s.*web3 died`));
   await shows(member(page, "web3"), /Unreachable.*Last heard/);
-  await shows(region(page, "Timeline").locator("svg title"), /web3 led from .* until \d/);
-  await shows(region(page, "Timeline").locator("svg title"), /No leader for/);
+  await shows(region(page, "Timeline").locator(".bar"), /web3 led from .* until \d/);
+  await shows(region(page, "Timeline").locator(".bar"), /No leader for/);
   await inspect(page, "failed-over");
 
   web2.child.kill("SIGKILL");
@@ -61,14 +62,16 @@ test("transfer and drain need the token, and work by keyboard", async (t) => {
   const { web1 } = await bench.cluster(NAMES, { flags, file: () => "[elections.default]" });
   const page = await bench.open(web1.address);
   await shows(heading(page), "web3 leads");
-  await until(web1.child, async () => (await web1.status()).members.every((each) => each.standing === "ready" && !each.hindrance));
+  await until(web1.child, async () =>
+    (await web1.status()).members.every((each) => each.standing === "ready" && !each.hindrance),
+  );
 
   bench.expectFailedRequests(/401/);
   await page.getByRole("button", { name: "Transfer…" }).press("Enter");
   await page.getByRole("combobox").selectOption("web2");
   await page.keyboard.press("Tab");
   await page.keyboard.type("a guess\n");
-  await shows(page.getByRole("alert"), "need the token");
+  await shows(page.getByRole("alert"), "not this node’s token");
   assert.equal((await web1.status()).leader, "web3");
   await inspect(page, "refused");
 
@@ -84,10 +87,10 @@ test("transfer and drain need the token, and work by keyboard", async (t) => {
   await page.getByRole("button", { name: "Drain web2", exact: true }).waitFor();
 });
 
-test("it shows groups, schedules and who cannot hear whom, and markup as text", async (t) => {
+test("it shows groups, schedules and who cannot hear whom", async (t) => {
   const bench = new Bench(t, browser);
   const nowhere = await bench.blackHole();
-  const check = (name) => JSON.stringify(name === "web1" ? ["sh", "-c", 'echo "$0" >&2; exit 1', MARKUP] : ["true"]);
+  const check = (name) => JSON.stringify(name === "web1" ? ["false"] : ["true"]);
   const { web4 } = await bench.cluster([...NAMES, "web4"], {
     flags: ["--algorithm", "invitation", "--non-voter", "web1,web2"],
     moved: (name) => ({ web1: { web2: nowhere }, web2: { web1: nowhere } })[name] ?? {},
@@ -100,9 +103,8 @@ test("it shows groups, schedules and who cannot hear whom, and markup as text", 
   const page = await bench.open(web4.address);
   await shows(region(page, "Invitation group"), /group web\d\/\d+.*Insideweb1web2web3web4/);
   await shows(member(page, "web2"), "Cannot hear web1");
-  await shows(member(page, "web1"), MARKUP);
+  await shows(member(page, "web1"), "Unhealthy for default");
   await shows(region(page, "Schedules"), /backup.*Succeeded/);
-  await assertInert(page);
   await inspect(page, "troubled");
   await region(page, "Schedules").getByRole("link", { name: "backup" }).click();
   await shows(region(page, "Timeline"), "The run due at");
@@ -126,13 +128,10 @@ test("markup in any text from the node stays text", async (t) => {
 
 test("200 members and 10,000 elections make a small page that finds any of them", async (t) => {
   const bench = new Bench(t, browser);
-  const lines = [];
-  for (let host = 1; host < 200; host++) lines.push(`host${host} = { address = "${await bench.blackHole()}", role = "non-voter" }`);
-  for (let shard = 0; shard < 10_000; shard++) lines.push(`[elections.shard-${shard}]`);
-  const { voter } = await bench.cluster(["voter"], { flags: ["--priority", "voter=1"], file: () => lines.join("\n") });
+  const voter = await bench.crowd({ running: 4, silent: 195, elections: 10_000, note: MARKUP });
   const page = await bench.open(voter.address);
   await shows(region(page, "Elections"), "10,000 elections, none without a leader");
-  await shows(region(page, "Leader"), "1 of 200 members up");
+  await shows(region(page, "Leader"), "5 of 200 members up");
   assert((await page.locator("*").count()) < 2000);
   await inspect(page, "large");
 
@@ -140,5 +139,8 @@ test("200 members and 10,000 elections make a small page that finds any of them"
   await shows(member(page, "host177"), "Unreachable");
   await page.getByRole("searchbox", { name: "Find an election" }).fill("shard-9876");
   await page.getByRole("link", { name: "shard-9876" }).click();
-  await shows(region(page, "Leader"), /Election shard-9876.*voter leads/);
+  await shows(region(page, "Leader"), /Election shard-9876.*host1 leads/);
+  await page.getByRole("searchbox", { name: "Find a member" }).fill("host1 ");
+  await shows(member(page, "host1"), MARKUP);
+  await assertInert(page);
 });

@@ -5,6 +5,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { request } from "node:http";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
@@ -12,10 +13,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 export const REPOSITORY = resolve(import.meta.dirname, "../../../..");
-const DOYEN = process.env.DOYEN ?? resolve(REPOSITORY, process.env.CARGO_TARGET_DIR ?? "target", "debug/doyen");
+const BUILT = resolve(REPOSITORY, process.env.CARGO_TARGET_DIR ?? "target", "debug");
+const [DOYEN, CROWD] = [join(BUILT, "doyen"), join(BUILT, "examples/crowd")];
 export const TOKEN = "the-token-of-these-tests";
 export const MARKUP = `<img src=x onerror="alert(1)"></script><b>bold</b>`;
-const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 30_000);
+const PATIENCE_MS = 30_000;
 const DESKTOP = { width: 1280, height: 900 };
 const PHONE = { width: 375, height: 740 };
 
@@ -60,8 +62,8 @@ export class Bench {
     return execFileSync(DOYEN, args, { cwd: this.directory, encoding: "utf8", stdio: "pipe" });
   }
 
-  start(...args) {
-    const child = spawn(DOYEN, args, { cwd: this.directory, stdio: ["ignore", "pipe", "pipe"] });
+  start(program, ...args) {
+    const child = spawn(program, args, { cwd: this.directory, stdio: ["ignore", "pipe", "pipe"] });
     child.output = "";
     for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (child.output += text));
     const exited = once(child, "exit");
@@ -77,7 +79,7 @@ export class Bench {
 
   /** Starts a command that prints the address of its page. */
   async serve(...args) {
-    const child = this.start(...args);
+    const child = this.start(DOYEN, ...args);
     const address = await until(child, () => child.output.match(/http:\/\/127\.0\.0\.1:\d+\//)?.[0]);
     return { child, address };
   }
@@ -91,7 +93,8 @@ export class Bench {
     page.on("pageerror", (error) => this.#complaints.push(error.stack));
     page.on("request", (request) => {
       const { protocol, hostname } = new URL(request.url());
-      if (protocol.startsWith("http") && hostname !== "127.0.0.1") this.#complaints.push(`it asked for ${request.url()}`);
+      if (protocol.startsWith("http") && hostname !== "127.0.0.1")
+        this.#complaints.push(`it asked for ${request.url()}`);
     });
     page.answer = await page.goto(address);
     return page;
@@ -119,17 +122,34 @@ export class Bench {
       const config = this.write(`${name}.toml`, `[members]\n${members.join("")}${file(name)}`);
       const address = `http://127.0.0.1:${ports[index].tcp}/`;
       const own = ["--config", config, "--node", name, "--state-dir", name, "--http", String(ports[index].tcp)];
-      const child = this.start("serve", ...own, "--http-token-file", "token", "--log-level", "warn", ...flags);
+      const child = this.start(DOYEN, "serve", ...own, "--http-token-file", "token", "--log-level", "warn", ...flags);
       await until(child, () => fetch(`${address}healthz`).catch(() => null));
       const status = async (query = "") => (await fetch(`${address}v1/status?${query}`)).json();
-      return [name, { child, address, status }];
+      return [name, { child, address, status, peer: `${name}=${addresses[name]}` }];
     });
     return Object.fromEntries(await Promise.all(nodes));
+  }
+
+  /** One voter that serves the dashboard, among non-voters of which some run. host1 leads all. */
+  async crowd({ running, silent, elections, note }) {
+    const holes = await Promise.all(Array.from({ length: silent }, () => this.blackHole()));
+    const open = (await freePorts(running)).map(({ udp }) => `127.0.0.1:${udp}`);
+    const hosts = [...open, ...holes].map((at, index) => [`host${index + 1}`, at]);
+    const file = () => hosts.map(([name, at]) => `${name} = { address = "${at}", role = "non-voter" }\n`).join("");
+    const { voter } = await this.cluster(["voter"], {
+      flags: ["--priority", "host1=1", "--algorithm", "invitation"],
+      file,
+    });
+    this.start(CROWD, elections, note, running, voter.peer, ...hosts.map((host) => host.join("=")));
+    return voter;
   }
 }
 
 async function freePorts(count) {
-  const held = Array.from({ length: count }, () => [createSocket("udp4").bind(0, "127.0.0.1"), createServer().listen(0, "127.0.0.1")]);
+  const held = Array.from({ length: count }, () => [
+    createSocket("udp4").bind(0, "127.0.0.1"),
+    createServer().listen(0, "127.0.0.1"),
+  ]);
   await Promise.all(held.flat().map((socket) => once(socket, "listening")));
   const ports = held.map(([udp, tcp]) => ({ udp: udp.address().port, tcp: tcp.address().port }));
   await Promise.all(held.flat().map((socket) => once(socket.close(), "close")));
@@ -146,7 +166,13 @@ export async function until(child, probe) {
 }
 
 /** Waits until this part of a page shows some text. */
-export const shows = (scope, text) => scope.filter({ hasText: text }).first().waitFor();
+export async function shows(scope, text) {
+  try {
+    await scope.filter({ hasText: text }).first().waitFor();
+  } catch (error) {
+    assert.fail(`${error.message}\nThe page says:\n${await scope.page().locator("body").innerText()}`);
+  }
+}
 
 export const region = (page, name) => page.getByRole("region", { name, exact: true });
 
@@ -176,4 +202,18 @@ export async function assertInert(page) {
   const policy = (await page.answer.headerValue("content-security-policy")) ?? (await page.content());
   assert.match(policy, /default-src 'none';.*require-trusted-types-for 'script'/);
   assert.doesNotMatch(policy, /'unsafe-/);
+}
+
+/** Posts as a browser would for another site's page, and for one whose name leads to loopback. */
+export async function assertClosedToOtherSites(address) {
+  const rebound = `elsewhere.invalid:${new URL(address).port}`;
+  const senders = [
+    { origin: "http://127.0.0.1:1" },
+    { origin: "null" },
+    { host: rebound, origin: `http://${rebound}` },
+  ];
+  for (const headers of senders) {
+    const [answer] = await once(request(address, { method: "POST", headers }).end(), "response");
+    assert.equal(answer.resume().statusCode, 403);
+  }
 }

@@ -19,7 +19,7 @@ const ACTIONS = [
 ];
 
 /** @type {Record<string, [Tone, Icon] | undefined>} */
-const CONDITIONS = { up: ["plain", "check"], frozen: ["bad", "pause"], "cut-off": ["bad", "cut"] };
+const CONDITIONS = { up: ["plain", "check"], frozen: ["bad", "pause"], cut_off: ["bad", "cut"] };
 
 /** @param {Demo} demo @param {Feed} feed @param {Page} page */
 export function faults(demo, feed, page) {
@@ -33,11 +33,23 @@ export function faults(demo, feed, page) {
   const nodes = demo.nodes.map(({ name, condition, working }) => {
     const [tone, symbol] = CONDITIONS[condition] ?? ["bad", "cross"];
     const isUp = condition === "up";
-    const state = isUp && working ? badge("lead", "crown", "Runs the job") : badge(tone, symbol, isUp ? "Stands by" : capital(condition.replace("-", " ")));
+    const state =
+      isUp && working
+        ? badge("lead", "crown", "Runs the job")
+        : badge(tone, symbol, isUp ? "Stands by" : capital(condition.replace("_", " ")));
     const buttons = ACTIONS.map(([action, icon, text]) =>
-      button(icon, text, { "aria-label": `${text} ${name}`, disabled: isUp === (action === "revive"), onclick: () => apply(name, action) }),
+      button(icon, text, {
+        "aria-label": `${text} ${name}`,
+        disabled: isUp === (action === "revive"),
+        onclick: () => apply(name, action),
+      }),
     );
-    return h("li", { class: working && "working" }, h("div.row.small", null, h("b", null, name), state), h("div.buttons", null, buttons));
+    return h(
+      "li",
+      { class: working && "working" },
+      h("div.row.small", null, h("b", null, name), state),
+      h("div.buttons", null, buttons),
+    );
   });
   return card(
     "Break something",
@@ -49,10 +61,16 @@ export function faults(demo, feed, page) {
 
 /** @param {Demo} demo */
 function measured({ failovers }) {
-  const last = failovers.at(-1);
+  const last = failovers.findLast(({ settled }) => settled);
   if (!last) return "These are real processes on this machine, and one of them runs a real job.";
   const overlap = last.overlap_ms > 0 ? `an overlap of ${span(last.overlap_ms)}` : "no overlap";
-  return [`The job moved from ${last.from} to ${last.to} in `, h("b", null, span(last.takeover_ms)), ", with ", h("b", null, overlap), "."];
+  return [
+    `The job moved from ${last.from} to ${last.to} in `,
+    h("b", null, span(last.takeover_ms)),
+    ", with ",
+    h("b", null, overlap),
+    ".",
+  ];
 }
 
 /** @param {Demo} demo @param {Feed} feed */
@@ -63,5 +81,10 @@ export function viewpoints(demo, feed) {
     feed.restart();
   };
   const options = demo.nodes.map(({ name }) => h("option", { value: name }, name));
-  return h("label.row.soft", null, "Seen from", h("select", { onchange }, h("option", { value: "" }, "a healthy node"), options));
+  return h(
+    "label.row.soft",
+    null,
+    "Seen from",
+    h("select", { onchange }, h("option", { value: "" }, "a healthy node"), options),
+  );
 }

@@ -27,7 +27,8 @@ export function elections(status, feed) {
   ]);
   const { election_count: total, leaderless_count: vacant } = status;
   const summary = `${count(total, "election")}${feed.search ? " found" : ""}, ${vacant ? figure(vacant) : "none"} without a leader.`;
-  const rest = total > rows.length ? ` Those without come first; search for any that is not among these ${rows.length}.` : "";
+  const rest =
+    total > rows.length ? ` Those without come first; search for any that is not among these ${rows.length}.` : "";
   /** @param {string} text */
   const search = (text) => {
     feed.search = text;
@@ -50,6 +51,10 @@ export function schedules(status, feed) {
     const nextRun = next === null ? "Never" : `in ${age(next - feed.now)}, at ${clock(next)}`;
     return [[link(election, status), lastRun, nextRun, health]];
   });
-  const note = status.election_count > status.elections.length && h("span.soft.small", null, "Of the elections listed above");
-  return rows.length > 0 && card("Schedules", note, table("schedules stacked", ["Election", "Last run", "Next run", "Remarks"], rows));
+  const note =
+    status.election_count > status.elections.length && h("span.soft.small", null, "Of the elections listed above");
+  return (
+    rows.length > 0 &&
+    card("Schedules", note, table("schedules stacked", ["Election", "Last run", "Next run", "Remarks"], rows))
+  );
 }

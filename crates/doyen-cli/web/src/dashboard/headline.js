@@ -16,7 +16,12 @@ export function headline(status, feed, orders) {
   const state = !feed.isCurrent ? "lost" : status.leader ? "led" : "vacant";
   const words = { lost, led, vacant }[state](status, feed, orders);
   const eyebrow = h("p.soft", null, "Election ", h("b", null, status.election));
-  return h(`section.card.headline.${state}`, { "aria-label": "Leader" }, h("div.answer", null, eyebrow, words), clusterMap(status));
+  return h(
+    `section.card.headline.${state}`,
+    { "aria-label": "Leader" },
+    h("div.answer", null, eyebrow, words),
+    clusterMap(status),
+  );
 }
 
 /** @param {string} term @param {Child} value @param {Child} note @param {string} [classes] */
@@ -55,8 +60,19 @@ function vacant(status, feed) {
   const since = status.since_ms;
   return [
     title(icon("warning"), h("span", null, "Nobody leads")),
-    h("p", null, `As far as ${status.node} can tell`, since !== null && `, for ${age(feed.now - since)}, since ${clock(since)}`, ".", ended),
-    h("ul.why", { "aria-label": "Why nobody leads" }, status.why.map((why) => h("li", null, sentence(why, status)))),
+    h(
+      "p",
+      null,
+      `As far as ${status.node} can tell`,
+      since !== null && `, for ${age(feed.now - since)}, since ${clock(since)}`,
+      ".",
+      ended,
+    ),
+    h(
+      "ul.why",
+      { "aria-label": "Why nobody leads" },
+      status.why.map((why) => h("li", null, sentence(why, status))),
+    ),
   ];
 }
 
@@ -74,5 +90,7 @@ function lost(status, feed) {
  * @param {string} text @param {Status} status */
 export function sentence(text, status) {
   const named = status.members.some((member) => text.startsWith(`${member.name} `));
-  return (named ? text : capital(text)).split(/`(doyen [^`]*)`/).map((part, at) => (at % 2 ? h("code", null, part) : part));
+  return (named ? text : capital(text))
+    .split(/`(doyen [^`]*)`/)
+    .map((part, at) => (at % 2 ? h("code", null, part) : part));
 }

@@ -57,13 +57,22 @@ function view() {
 
 /** @param {Status | null} status */
 function top(status) {
-  const link = feed.isCurrent ? badge("good", "check", "Live") : status || feed.trouble ? badge("bad", "cut", "No contact") : badge("plain", "question", "Connecting");
+  const link = feed.isCurrent
+    ? badge("good", "check", "Live")
+    : status || feed.trouble
+      ? badge("bad", "cut", "No contact")
+      : badge("plain", "question", "Connecting");
   return h(
     "header.top",
     null,
     brand(feed.isDemo ? "Demo" : "Dashboard"),
     status && h("p.soft.settings", null, `${capital(status.algorithm)} · lease ${span(status.lease_ms)}`),
-    h("div.row.push.link", null, feed.demo ? viewpoints(feed.demo, feed) : status && h("span.soft", null, "Seen from ", h("b", null, status.node)), link),
+    h(
+      "div.row.push.link",
+      null,
+      feed.demo ? viewpoints(feed.demo, feed) : status && h("span.soft", null, "Seen from ", h("b", null, status.node)),
+      link,
+    ),
   );
 }
 
@@ -73,7 +82,11 @@ function contact(status) {
   const node = feed.viewpoint || (status?.node ?? "the node");
   const cause = h("b", null, `No contact with ${node}: ${feed.trouble || "it has not answered lately"}.`);
   const since = status && ` All below is from ${clock(feed.asOf)}, ${age(serverNow() - feed.asOf)} ago.`;
-  return h("div.contact", null, notice("bad", "cut", cause, h("span", { "aria-live": "off" }, since), " This page keeps trying."));
+  return h(
+    "div.contact",
+    null,
+    notice("bad", "cut", cause, h("span", { "aria-live": "off" }, since), " This page keeps trying."),
+  );
 }
 
 /** @param {Status} status */

@@ -76,5 +76,5 @@ export type Change = LeaderChange | Run;
 
 export interface Demo {
   nodes: { name: string; condition: string; working: boolean }[];
-  failovers: { from: string; to: string; cause: string; takeover_ms: number; overlap_ms: number }[];
+  failovers: { from: string; to: string; settled: boolean; takeover_ms: number; overlap_ms: number }[];
 }

@@ -1,7 +1,7 @@
 // Transfer and drain: each is confirmed in a dialog, which asks for the token.
 
 import { h, typed } from "../shared/dom.js";
-import { capital, explain } from "../shared/format.js";
+import { capital } from "../shared/format.js";
 import { ask, Refusal } from "../shared/http.js";
 import { button, dialog, notice } from "../shared/parts.js";
 
@@ -49,7 +49,8 @@ export class Orders {
       await ask(path, { method: "POST", headers: { authorization: `Bearer ${this.#token.trim()}` } });
       if (this.#order === order) this.#order = null;
     } catch (error) {
-      order.error = error instanceof Refusal ? capital(explain(error)) : "No answer came. The order may or may not have been carried out.";
+      if (!(error instanceof Refusal)) order.error = "No answer came. The order may or may not have been carried out.";
+      else order.error = error.status === 401 ? "That is not this node’s token." : capital(error.message);
     }
     order.busy = false;
     this.feed.refresh();
@@ -58,13 +59,19 @@ export class Orders {
 
   /** @param {Status | null} status */
   view(status) {
-    return dialog({ "aria-labelledby": "order" }, this.#order && status && this.#form(this.#order, status), this.#close);
+    return dialog(
+      { "aria-labelledby": "order" },
+      this.#order && status && this.#form(this.#order, status),
+      this.#close,
+    );
   }
 
   /** @param {Order} order @param {Status} status */
   #form(order, status) {
     const { kind, subject, busy, error } = order;
-    const able = status.members.filter((member) => member.health === "up" && !member.hindrance && member.name !== status.leader);
+    const able = status.members.filter(
+      (member) => member.health === "up" && !member.hindrance && member.name !== status.leader,
+    );
     // A successor that falls ill stays chosen, so that the order is refused and not redirected.
     const names = new Set([...able.map((member) => member.name), order.to].filter(Boolean));
     const options = ["", ...[...names].sort(new Intl.Collator("en", { numeric: true }).compare)].map((name) =>
@@ -72,7 +79,14 @@ export class Orders {
     );
     const successor = h("select", { onchange: (/** @type {Event} */ event) => (order.to = typed(event)) }, options);
     const oninput = (/** @type {Event} */ event) => (this.#token = typed(event));
-    const token = h("input", { type: "password", required: true, autocomplete: "off", pattern: "[ -~]+", value: this.#token, oninput });
+    const token = h("input", {
+      type: "password",
+      required: true,
+      autocomplete: "off",
+      pattern: "[ -~]+",
+      value: this.#token,
+      oninput,
+    });
     /** @param {Event} event */
     const onsubmit = (event) => {
       event.preventDefault();
@@ -81,16 +95,21 @@ export class Orders {
     return h(
       "form",
       { onsubmit },
-      h("h2", { id: "order" }, `${capital(kind)} ${subject}?`),
+      h("h2", { id: "order" }, `${capital(kind)} ${kind === "transfer" ? "the election " : ""}${subject}?`),
       h("p.soft", null, EFFECTS[kind]),
       kind === "transfer" && h("label", null, "To", successor),
-      !this.feed.isDemo && h("label", null, "Token", token, h("span.soft.small", null, "The text in this node’s http-token-file")),
+      !this.feed.isDemo &&
+        h("label", null, "Access token", token, h("span.soft.small", null, "The text in this node’s http-token-file")),
       error && notice("bad", "warning", error),
       h(
         "footer.row",
         null,
         button(null, busy ? "Close" : "Cancel", { onclick: this.#close }),
-        h("button.primary", { disabled: busy || !this.feed.isCurrent }, busy ? "Waiting for the cluster…" : capital(kind)),
+        h(
+          "button.primary",
+          { disabled: busy || !this.feed.isCurrent },
+          busy ? "Waiting for the cluster…" : capital(kind),
+        ),
       ),
     );
   }

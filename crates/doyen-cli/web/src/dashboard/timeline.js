@@ -13,7 +13,12 @@ import { ending, isMove, outcome } from "./words.js";
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 /** @type {[number, string][]} */
-const RANGES = [[5 * MINUTE, "5 min"], [HOUR, "1 h"], [DAY, "24 h"], [Infinity, "All"]];
+const RANGES = [
+  [5 * MINUTE, "5 min"],
+  [HOUR, "1 h"],
+  [DAY, "24 h"],
+  [Infinity, "All"],
+];
 const TICKS = [5000, 10_000, 30_000, MINUTE, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY];
 /** Neither can be a node's name. */
 const [NOBODY, OTHERS] = ["no leader", "other nodes"];
@@ -24,22 +29,34 @@ const FEW_CHANGES = 5;
 export function timeline({ history, now }, page) {
   const moves = history.filter(isMove);
   const ranges = choice("Time shown", RANGES, page.range, (range) => page.set({ range }));
-  if (!history.length) return card("Timeline", null, h("p.soft", null, "This node has seen no leader of this election yet."));
-  const shown = history.slice(page.allChanges ? 0 : -FEW_CHANGES).reverse();
-  const more = page.allChanges ? "Show fewer" : `Show the last ${history.length}`;
+  if (!history.length)
+    return card("Timeline", null, h("p.soft", null, "This node has seen no leader of this election yet."));
+  // The row of a new leader tells of the vacancy that it ended.
+  const ended = new Set(moves.filter((move, index) => !move.leader && moves[index + 1]?.gap_ms != null));
+  const changes = history.filter((change) => !(isMove(change) && ended.has(change)));
+  const shown = changes.slice(page.allChanges ? 0 : -FEW_CHANGES).reverse();
+  const more = page.allChanges ? "Show fewer" : `Show the last ${changes.length}`;
   return card(
     "Timeline",
     ranges,
     h("div.chart", { "data-measure": "timeline" }, moves.length > 0 && chart(moves, now, page.range)),
     table("changes stacked", ["When", "What", "Why", "Gap", "Token"], shown.map(row)),
-    history.length > FEW_CHANGES && button(null, more, { class: "more", onclick: () => page.set({ allChanges: !page.allChanges }) }),
+    changes.length > FEW_CHANGES &&
+      button(null, more, { class: "more", onclick: () => page.set({ allChanges: !page.allChanges }) }),
   );
 }
 
 /** @param {Change} change */
 function row(change) {
   const when = h("time.soft", null, clock(change.at_ms));
-  if (!isMove(change)) return [when, outcome(change.outcome), `The run due at ${clock(change.slot_ms)}${change.detail && `: ${change.detail}`}`, null, null];
+  if (!isMove(change))
+    return [
+      when,
+      outcome(change.outcome),
+      `The run due at ${clock(change.slot_ms)}${change.detail && `: ${change.detail}`}`,
+      null,
+      null,
+    ];
   const { leader, gap_ms: gap, token } = change;
   const what = leader ? badge("lead", "crown", `${clip(leader, 28)} leads`) : badge("plain", "minus", "Nobody leads");
   return [when, what, ending(change.reason, change.previous), leader && gap !== null && span(gap), token];
@@ -53,7 +70,14 @@ export function stretches(moves, now) {
   let vacantSince = null;
   /** @param {number} to */
   const endVacancy = (to) => {
-    if (vacantSince !== null) all.push({ lane: NOBODY, from: vacantSince, to, look: "vacant", title: `No leader for ${span(to - vacantSince)}` });
+    if (vacantSince !== null)
+      all.push({
+        lane: NOBODY,
+        from: vacantSince,
+        to,
+        look: "vacant",
+        title: `No leader for ${span(to - vacantSince)}`,
+      });
     vacantSince = null;
   };
   moves.forEach(({ leader, token, at_ms: from, reason }, index) => {
@@ -62,11 +86,21 @@ export function stretches(moves, now) {
     if (!leader) return;
     endVacancy(from);
     const next = moves.at(index + 1);
-    const to = Math.max(from, next ? next.at_ms - (next.gap_ms ?? 0) : now);
     const unsure = next?.reason === "started";
+    // A silence is noticed late. Only the successor's gap tells when it began.
+    const successor = next && !unsure && !next.leader ? moves.at(index + 2) : next;
+    const gapBegan = successor ? successor.at_ms - (successor.gap_ms ?? 0) : now;
+    const to = Math.max(from, Math.min(next?.at_ms ?? now, gapBegan));
     const until = unsure ? "some time before this node restarted" : next ? clock(to) : "now";
     const text = unsure ? "end not seen" : token === null ? undefined : `token ${token}`;
-    all.push({ lane: leader, from, to, look: unsure ? "unsure" : "leads", title: `${leader} led from ${clock(from)} until ${until}`, text });
+    all.push({
+      lane: leader,
+      from,
+      to,
+      look: unsure ? "unsure" : "leads",
+      title: `${leader} led from ${clock(from)} until ${until}`,
+      text,
+    });
     if (next) vacantSince = to;
   });
   endVacancy(now);

@@ -31,7 +31,7 @@ export function ending(reason, previous) {
 export const isMove = (change) => change.kind === "leader";
 
 /** @type {Record<Member["health"], [Tone, Icon, string]>} */
-export const HEALTH = {
+const HEALTH = {
   up: ["good", "check", "Up"],
   unreachable: ["bad", "cross", "Unreachable"],
   wrong_key: ["bad", "cross", "Wrong key"],
@@ -41,6 +41,20 @@ export const HEALTH = {
 
 /** @param {Member} member */
 export const isDown = (member) => member.health !== "up" && member.health !== "unknown";
+
+/** What holds back a member that answers, if anything does. @param {Member} member */
+export function ailment(member) {
+  if (member.health !== "up") return null;
+  if (member.hindrance === "drained") return "Drained";
+  if (member.note?.startsWith("unhealthy")) return "Unhealthy";
+  return member.hindrance && member.hindrance !== "witness" ? "Cannot lead" : null;
+}
+
+/** @param {Member} member @returns {[Tone, Icon, string]} */
+export function health(member) {
+  const word = ailment(member);
+  return word ? ["warn", "warning", word] : HEALTH[member.health];
+}
 
 /** @type {Record<Run["outcome"], [Tone, Icon, string]>} */
 const OUTCOMES = {

@@ -24,13 +24,21 @@ export function diagrams(reel, player) {
   const kinds = new Map();
   for (const message of runs.flatMap((run) => run.messages)) {
     if (!isShown(message, player.routine)) continue;
-    const name = message.class === "algorithm" ? message.kind.toUpperCase() : message.class === "lease" ? "lease" : "heartbeat";
+    const name =
+      message.class === "algorithm" ? message.kind.toUpperCase() : message.class === "lease" ? "lease" : "heartbeat";
     kinds.set(family(message), (kinds.get(family(message)) ?? new Set()).add(name));
   }
   const legend = [...kinds].map(([look, names]) =>
-    h("li.row", null, h(`svg.arrow.${look}`, { width: 22, height: 8 }, line("", { x: 0, y: 4 }, { x: 22, y: 4 })), [...names].join(", ")),
+    h(
+      "li.row",
+      null,
+      h(`svg.arrow.${look}`, { width: 22, height: 8 }, line("", { x: 0, y: 4 }, { x: 22, y: 4 })),
+      [...names].join(", "),
+    ),
   );
-  const each = runs.map((run) => h("div", null, runs.length > 1 && h("h3.small", null, capital(run.algorithm)), diagram(run, reel, player)));
+  const each = runs.map((run) =>
+    h("div", null, runs.length > 1 && h("h3.small", null, capital(run.algorithm)), diagram(run, reel, player)),
+  );
   return card(
     "Space and time",
     h("ul.row.legend", null, legend),
@@ -42,7 +50,12 @@ export function diagrams(reel, player) {
 /** @param {Run} run @param {Reel} reel @param {Player} player */
 function diagram(run, { scale, replay }, player) {
   const width = widthOf("diagram");
-  const frame = { names: run.nodes.map(String), left: LEFT, width, pitch: replay.runs.length > 1 || run.nodes.length > 10 ? 17 : 24 };
+  const frame = {
+    names: run.nodes.map(String),
+    left: LEFT,
+    width,
+    pitch: replay.runs.length > 1 || run.nodes.length > 10 ? 17 : 24,
+  };
   const room = width - LEFT - 2;
   const zoom = Math.max(NARROWEST_BEAT, room / scale.length);
   const slide = Math.max(0, Math.min(scale.beat(player.time) * zoom - room * 0.65, scale.length * zoom - room));
@@ -59,24 +72,38 @@ function diagram(run, { scale, replay }, player) {
     last = at;
     if (at > LEFT + 8 && at < width - 26) ticks.push({ x: at, text: stamp(scale.times[index]) });
   }
-  const visible = run.messages.filter((message) => message.ended >= from && message.sent <= to && isShown(message, player.routine));
+  const visible = run.messages.filter(
+    (message) => message.ended >= from && message.sent <= to && isShown(message, player.routine),
+  );
   const arrows = visible.slice(0, MOST_ARROWS).map((message) => arrow(message, run, frame, x));
   const cursor = x(player.time);
   /** @param {MouseEvent} event */
-  const onclick = (event) => player.seek(timeAt(event.clientX - /** @type {Element} */ (event.currentTarget).getBoundingClientRect().left));
+  const onclick = (event) =>
+    player.seek(timeAt(event.clientX - /** @type {Element} */ (event.currentTarget).getBoundingClientRect().left));
   return lanes(
     frame,
     ticks,
     { "aria-label": `The messages of ${capital(run.algorithm)} over time. The story tells the same.`, onclick },
-    h("g", null, run.states.flatMap((states, lane) => bars(states, run.end).map(({ look, start, stop }) => {
-      const title = `${run.nodes[lane]} ${look === "leads" ? look : `is ${look}`}`;
-      const text = look === "leads" ? undefined : look;
-      return stop >= from && start <= to && bar(frame, lane, [x(start), x(stop)], { look, title, text, height: look === "leads" ? 8 : 13 });
-    }))),
+    h(
+      "g",
+      null,
+      run.states.flatMap((states, lane) =>
+        bars(states, run.end).map(({ look, start, stop }) => {
+          const title = `${run.nodes[lane]} ${look === "leads" ? look : `is ${look}`}`;
+          const text = look === "leads" ? undefined : look;
+          return (
+            stop >= from &&
+            start <= to &&
+            bar(frame, lane, [x(start), x(stop)], { look, title, text, height: look === "leads" ? 8 : 13 })
+          );
+        }),
+      ),
+    ),
     h("g", null, arrows),
     h("rect.future", { x: cursor, width: Math.max(0, width - cursor), height: floor(frame) }),
     line("cursor", { x: cursor, y: 0 }, { x: cursor, y: floor(frame) + 4 }),
-    arrows.length < visible.length && h("text.overflow", { x: width - 4, y: 8 }, `${visible.length - arrows.length} more are not drawn`),
+    arrows.length < visible.length &&
+      h("text.overflow", { x: width - 4, y: 8 }, `${visible.length - arrows.length} more are not drawn`),
   );
 }
 
@@ -86,7 +113,9 @@ function bars(states, end) {
     /** @param {NodeState | undefined} state */
     const holds = (state) => (look === "leads" ? Boolean(state?.leads) : state?.life === look);
     const turns = states.filter((state, index) => holds(state) !== holds(states[index - 1]));
-    return turns.flatMap((turn, index) => (index % 2 ? [] : [{ look, start: turn.at, stop: turns[index + 1]?.at ?? end }]));
+    return turns.flatMap((turn, index) =>
+      index % 2 ? [] : [{ look, start: turn.at, stop: turns[index + 1]?.at ?? end }],
+    );
   });
 }
 
@@ -101,6 +130,8 @@ function arrow(message, { nodes }, frame, x) {
     null,
     h("title", null, `${label(message)} from ${message.from} to ${message.to}${hasFailed ? ", lost" : ""}`),
     line("", from, to),
-    hasFailed ? glyph("cross", to, 0.75) : h("path.head", { d: "M0 0l-6-2.7v5.4z", transform: `${place(to)} ${heading(from, to)}` }),
+    hasFailed
+      ? glyph("cross", to, 0.75)
+      : h("path.head", { d: "M0 0l-6-2.7v5.4z", transform: `${place(to)} ${heading(from, to)}` }),
   );
 }

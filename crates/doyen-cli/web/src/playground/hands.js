@@ -76,7 +76,11 @@ export class Hands {
         this.player.changed();
       },
       onpointerup: () => {
-        if (this.isDrawing) this.#split(run.nodes.filter((node) => this.isChosen(node, at(node))), run.nodes);
+        if (this.isDrawing)
+          this.#split(
+            run.nodes.filter((node) => this.isChosen(node, at(node))),
+            run.nodes,
+          );
         drop();
       },
       onpointercancel: drop,
@@ -112,7 +116,11 @@ export class Hands {
     const buttons = side
       ? [
           button(null, "Cancel", { onclick: () => choose(null) }),
-          button("split", "Split", { class: "primary", disabled: chosen.length % nodes.length === 0, onclick: () => this.#split(chosen, nodes) }),
+          button("split", "Split", {
+            class: "primary",
+            disabled: chosen.length % nodes.length === 0,
+            onclick: () => this.#split(chosen, nodes),
+          }),
         ]
       : [
           button("split", "Partition", { onclick: () => choose(new Set()) }),
@@ -143,11 +151,16 @@ export class Hands {
       void this.player.act(action, wasPlaying);
     };
     const [isUp, isDown] = [state.life === "up", state.life === "down"];
-    const links = now.run.nodes.filter((other) => other !== node).map((other) => {
-      const action = toggleLink(node, other, now);
-      const isCut = action.startsWith("heal");
-      return button(isCut ? "cut" : null, String(other), { "aria-label": `${isCut ? "Heal" : "Cut"} the link to ${other}`, onclick: doing(action) });
-    });
+    const links = now.run.nodes
+      .filter((other) => other !== node)
+      .map((other) => {
+        const action = toggleLink(node, other, now);
+        const isCut = action.startsWith("heal");
+        return button(isCut ? "cut" : null, String(other), {
+          "aria-label": `${isCut ? "Heal" : "Cut"} the link to ${other}`,
+          onclick: doing(action),
+        });
+      });
     return h(
       "div",
       null,
@@ -155,15 +168,19 @@ export class Hands {
       h(
         "div.actions",
         null,
-        isDown ? button("revive", "Recover", { onclick: doing(`recover ${node}`) }) : button("cross", "Crash", { onclick: doing(`crash ${node}`) }),
+        isDown
+          ? button("revive", "Recover", { onclick: doing(`recover ${node}`) })
+          : button("cross", "Crash", { onclick: doing(`crash ${node}`) }),
         isUp && button("pause", "Pause", { onclick: doing(`pause ${node}`) }),
         state.life === "paused" && button("play", "Resume", { onclick: doing(`resume ${node}`) }),
         isUp && !state.leads && button("bell", "Notice a failure", { onclick: doing(`notice ${node}`) }),
       ),
-      links.length > 0 && h("div", null, h("p.soft.small", null, "Cut or heal its link to"), h("div.row.links", null, links)),
+      links.length > 0 &&
+        h("div", null, h("p.soft.small", null, "Cut or heal its link to"), h("div.row.links", null, links)),
     );
   }
 }
 
 /** @param {number} one @param {number} other @param {Moment} now */
-const toggleLink = (one, other, now) => `${now.isCut(one, other) || now.isCut(other, one) ? "heal" : "cut"} ${one} <-> ${other}`;
+const toggleLink = (one, other, now) =>
+  `${now.isCut(one, other) || now.isCut(other, one) ? "heal" : "cut"} ${one} <-> ${other}`;

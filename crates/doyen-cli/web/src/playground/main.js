@@ -40,7 +40,12 @@ function view() {
       "div.columns",
       null,
       isLive && lessons(player),
-      h("main", { class: player.isComparing && "comparing" }, player.error && !sharing.isOpen && notice("bad", "warning", h("pre", null, player.error)), reel && run(reel)),
+      h(
+        "main",
+        { class: player.isComparing && "comparing" },
+        player.error && !sharing.isOpen && notice("bad", "warning", h("pre", null, player.error)),
+        reel && run(reel),
+      ),
     ),
     hands.view(),
     sharing.view(),
@@ -55,17 +60,40 @@ function run(reel) {
   const failures = runs.flatMap((each) => each.failures);
   return [
     h("div.intro", null, h("h1", null, title || "Your own run"), about.length > 0 && h("p", null, about.join(" "))),
-    failures.length > 0 && notice("bad", "warning", h("b", null, "This run fails."), h("ul", null, failures.map((failure) => h("li", null, failure)))),
+    failures.length > 0 &&
+      notice(
+        "bad",
+        "warning",
+        h("b", null, "This run fails."),
+        h(
+          "ul",
+          null,
+          failures.map((failure) => h("li", null, failure)),
+        ),
+      ),
     isLive && switches(reel, player),
     h(
       "div.card.theatre",
       null,
-      h("div.stages", null, moments.map((now) => stage(now, player, hands))),
+      h(
+        "div.stages",
+        null,
+        moments.map((now) => stage(now, player, hands)),
+      ),
       isLive && hands.tools(moments),
       transport(reel, player),
-      h("div.stories", null, runs.map((each) => story(each, player))),
+      h(
+        "div.stories",
+        null,
+        runs.map((each) => story(each, player)),
+      ),
     ),
     diagrams(reel, player),
-    h("div.tables", null, moments.map((now) => counts(now, isComparing)), moments.map((now) => states(now, isComparing))),
+    h(
+      "div.tables",
+      null,
+      moments.map((now) => counts(now, isComparing)),
+      moments.map((now) => states(now, isComparing)),
+    ),
   ];
 }

@@ -14,7 +14,10 @@ export function moment(run, time) {
   const nodes = run.nodes.map((node, index) => standing(node, run.states[index], time));
   const { cuts } = run.networks[countUntil(run.networks, timeOf, time) - 1];
   const severed = new Set(cuts.map(String));
-  const sent = run.messages.slice(0, countUntil(run.messages, (message) => message.sent, time));
+  const sent = run.messages.slice(
+    0,
+    countUntil(run.messages, (message) => message.sent, time),
+  );
   return {
     run,
     time,

@@ -20,10 +20,14 @@ export function story(run, player) {
   const recent = run.story.slice(Math.max(0, told - REMEMBERED), told);
   const instants = [...new Set(recent.map(({ at }) => at))].reverse();
   const steps = instants.map((instant) => {
-    const sentences = recent.filter(({ at }) => at === instant).map(({ text, tone }) =>
-      h(`p.${tone}`, null, tone !== "plain" && icon(MARKS[tone]), text),
+    const sentences = recent
+      .filter(({ at }) => at === instant)
+      .map(({ text, tone }) => h(`p.${tone}`, null, tone !== "plain" && icon(MARKS[tone]), text));
+    const back = h(
+      "button.quiet",
+      { type: "button", title: "Go back to this step", onclick: () => player.seek(instant) },
+      stamp(instant),
     );
-    const back = h("button.quiet", { type: "button", title: "Go back to this step", onclick: () => player.seek(instant) }, stamp(instant));
     return h("li", null, back, h("div", null, sentences));
   });
   const opening = run.story.length ? "Press Play, or take it step by step." : "All is calm. Break something.";
@@ -32,7 +36,15 @@ export function story(run, player) {
     { "aria-label": `The story of ${capital(run.algorithm)}`, tabindex: 0 },
     h("ol", null, steps.length ? steps : h("li.opening", null, opening)),
     // Read aloud only when stepping: at speed, it would never catch up.
-    h("p.unseen", { role: "status" }, !player.playing && recent.filter(({ at }) => at === instants[0]).map(({ text }) => text).join(" ")),
+    h(
+      "p.unseen",
+      { role: "status" },
+      !player.playing &&
+        recent
+          .filter(({ at }) => at === instants[0])
+          .map(({ text }) => text)
+          .join(" "),
+    ),
   );
 }
 
@@ -43,14 +55,19 @@ export function counts({ run, sent, time }, isComparing) {
   /** @param {(message: Message) => boolean} belongs */
   const tally = (belongs) => {
     const some = counted.filter(belongs);
-    return [figure(some.filter(({ copy }) => !copy).length), figure(some.filter(({ fate, ended }) => fate === "delivered" && ended <= time).length)];
+    return [
+      figure(some.filter(({ copy }) => !copy).length),
+      figure(some.filter(({ fate, ended }) => fate === "delivered" && ended <= time).length),
+    ];
   };
   const kinds = new Set(run.messages.filter((message) => message.class === "algorithm").map(({ kind }) => kind));
   const rows = [
     ...[...kinds].map((kind) => [kind.toUpperCase(), ...tally((message) => message.kind === kind)]),
     ["The algorithm in all", ...tally((message) => message.class === "algorithm")].map((cell) => h("b", null, cell)),
     ...(run.quorum === "majority" ? [["The lease’s votes", ...tally((message) => message.class === "lease")]] : []),
-    ["Heartbeats and the like", ...tally((message) => message.class === "routine")].map((cell) => h("span.soft", null, cell)),
+    ["Heartbeats and the like", ...tally((message) => message.class === "routine")].map((cell) =>
+      h("span.soft", null, cell),
+    ),
   ];
   const formulas = run.formulas.map(({ when, formula, value }) =>
     h("div", null, h("dt.soft", null, when), h("dd", null, h("i", null, formula), " = ", h("b", null, figure(value)))),
@@ -59,7 +76,8 @@ export function counts({ run, sent, time }, isComparing) {
     isComparing ? `Messages of ${capital(run.algorithm)}` : "Messages",
     h("span.soft.small", null, `N = ${run.nodes.length}`, since > 0 && `, since ${stamp(since)}`),
     table("counts", ["Kind", "Sent", "Delivered"], rows),
-    h("dl.formulas", null, formulas),
+    formulas.length > 0 &&
+      h("div.formulas", null, h("h3", null, "What theory says when the leader dies"), h("dl", null, formulas)),
   );
 }
 

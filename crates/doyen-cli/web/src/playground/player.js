@@ -89,7 +89,8 @@ export class Player {
       return true;
     } catch (error) {
       if (number !== this.#requests) return false;
-      this.error = error instanceof Refusal ? explain(error) : "The simulator does not answer. Is doyen sim play still running?";
+      this.error =
+        error instanceof Refusal ? explain(error) : "The simulator does not answer. Is doyen sim play still running?";
       this.changed();
       return false;
     }
@@ -106,9 +107,14 @@ export class Player {
   async change(change, playOn = this.playing) {
     const { replay, lesson } = /** @type {Reel} */ (this.reel);
     const [{ algorithm, quorum }] = replay.runs;
-    const isSame = !change.branch && (change.quorum ?? quorum) === quorum && (change.algorithm ?? algorithm) === algorithm;
+    const isSame =
+      !change.branch && (change.quorum ?? quorum) === quorum && (change.algorithm ?? algorithm) === algorithm;
     const request = { scenario: replay.scenario, compare: this.isComparing, ...change };
-    const loaded = await this.load(request, isSame && !(this.isComparing && change.algorithm) ? lesson : null, this.time);
+    const loaded = await this.load(
+      request,
+      isSame && !(this.isComparing && change.algorithm) ? lesson : null,
+      this.time,
+    );
     if (loaded && playOn && !this.isAtEnd) this.play();
   }
 

@@ -47,16 +47,38 @@ export class Sharing {
 
   #link() {
     const copy = async () => {
-      this.#isCopied = await navigator.clipboard.writeText(this.#text).then(() => true, () => false);
+      this.#isCopied = await navigator.clipboard.writeText(this.#text).then(
+        () => true,
+        () => false,
+      );
       this.player.changed();
     };
     return h(
       "section",
       null,
       h("h2", { id: "sharing" }, "Share this instant"),
-      h("p.soft", null, "The address holds the whole run. It opens for anyone who has started ", h("code", null, "doyen sim play"), "."),
-      h("input", { readonly: true, "aria-label": "Address", value: this.#text, onfocus: (/** @type {any} */ event) => event.target.select() }),
-      h("footer.row", null, button(null, "Close", { onclick: this.#close }), button(this.#isCopied ? "check" : "link", this.#isCopied ? "Copied" : "Copy", { class: "primary", onclick: copy })),
+      h(
+        "p.soft",
+        null,
+        "The address holds the whole run. It opens for anyone who has started ",
+        h("code", null, "doyen sim play"),
+        ".",
+      ),
+      h("input", {
+        readonly: true,
+        "aria-label": "Address",
+        value: this.#text,
+        onfocus: (/** @type {any} */ event) => event.target.select(),
+      }),
+      h(
+        "footer.row",
+        null,
+        button(null, "Close", { onclick: this.#close }),
+        button(this.#isCopied ? "check" : "link", this.#isCopied ? "Copied" : "Copy", {
+          class: "primary",
+          onclick: copy,
+        }),
+      ),
     );
   }
 
@@ -82,8 +104,21 @@ export class Sharing {
       "div",
       null,
       h("h2", { id: "sharing" }, "Scenario"),
-      h("p.soft", null, "This text is the whole run. ", h("code", null, "doyen sim run FILE"), " plays it in a terminal."),
-      h("textarea", { rows: 14, spellcheck: "false", readonly: !player.isLive, "aria-labelledby": "sharing", value: this.#text, oninput }),
+      h(
+        "p.soft",
+        null,
+        "This text is the whole run. ",
+        h("code", null, "doyen sim run FILE"),
+        " plays it in a terminal.",
+      ),
+      h("textarea", {
+        rows: 14,
+        spellcheck: "false",
+        readonly: !player.isLive,
+        "aria-labelledby": "sharing",
+        value: this.#text,
+        oninput,
+      }),
       player.error && notice("bad", "warning", h("pre", null, player.error)),
       h(
         "footer.row",

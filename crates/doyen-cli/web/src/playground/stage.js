@@ -3,7 +3,19 @@
 import { h, widthOf } from "../shared/dom.js";
 import { capital, list } from "../shared/format.js";
 import { badge } from "../shared/parts.js";
-import { between, brokenLink, caption, disc, distance, glyph, groupShape, heading, layout, line, place } from "../shared/ring.js";
+import {
+  between,
+  brokenLink,
+  caption,
+  disc,
+  distance,
+  glyph,
+  groupShape,
+  heading,
+  layout,
+  line,
+  place,
+} from "../shared/ring.js";
 import { activity } from "./moment.js";
 import { isShown } from "./time.js";
 
@@ -47,13 +59,25 @@ export function stage(now, player, hands) {
     h("g", null, groups(now, ring)),
     h("g", null, links(now, ring, player.isLive ? hands : null)),
     h("g", null, hasCaptions && now.nodes.map((node) => caption(ring.at(node.node), ring.size + 14, describe(node)))),
-    h("g", null, now.nodes.map((node) => nodeDisc(node, now, ring, player.isLive ? hands : null))),
-    h("g.flights", null, flying.map((message) => flight(message, now.time, ring, isCrowded))),
+    h(
+      "g",
+      null,
+      now.nodes.map((node) => nodeDisc(node, now, ring, player.isLive ? hands : null)),
+    ),
+    h(
+      "g.flights",
+      null,
+      flying.map((message) => flight(message, now.time, ring, isCrowded)),
+    ),
     stroke && line("stroke", stroke.from, stroke.to),
   );
   return h(
     "section.stage",
-    { "aria-label": capital(run.algorithm), "data-measure": `stage-${run.algorithm}`, class: now.leaders.length > 1 && "alarmed" },
+    {
+      "aria-label": capital(run.algorithm),
+      "data-measure": `stage-${run.algorithm}`,
+      class: now.leaders.length > 1 && "alarmed",
+    },
     h("header.row", null, h("h2", null, capital(run.algorithm)), verdict(now)),
     picture,
   );
@@ -89,8 +113,13 @@ function nodeDisc(node, now, { at, size }, hands) {
   };
   const isChosen = hands?.isChosen(node.node, at(node.node));
   const name = { "aria-label": `Node ${node.node}: ${activity(node)}`, class: isChosen && "chosen" };
-  const control = hands ? { role: "button", tabindex: 0, onclick: touch, onkeydown, "aria-pressed": hands.side && isChosen } : { role: "img" };
-  return disc({ at: at(node.node), size, look, text: String(node.node), crowned: node.leads, timer: node.timer }, { ...name, ...control });
+  const control = hands
+    ? { role: "button", tabindex: 0, onclick: touch, onkeydown, "aria-pressed": hands.side && isChosen }
+    : { role: "img" };
+  return disc(
+    { at: at(node.node), size, look, text: String(node.node), crowned: node.leads, timer: node.timer },
+    { ...name, ...control },
+  );
 }
 
 /** @param {Moment} now @param {Layout} ring @param {Hands | null} hands */

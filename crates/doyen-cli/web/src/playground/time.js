@@ -42,7 +42,11 @@ export class Scale {
     this.end = Math.max(...runs.map((run) => run.end));
     /** The instants that have something to tell, and the two ends. */
     this.steps = inOrder([BEFORE, this.end, ...runs.flatMap((run) => run.story.map(({ at }) => at))]);
-    this.times = inOrder([0, ...this.steps, ...messages.flatMap(({ sent, ended }) => [sent, Math.min(ended, this.end)])]);
+    this.times = inOrder([
+      0,
+      ...this.steps,
+      ...messages.flatMap(({ sent, ended }) => [sent, Math.min(ended, this.end)]),
+    ]);
     let beat = 0;
     this.beats = this.times.map((time, index) => {
       const wait = index ? time - this.times[index - 1] : 0;

@@ -1,5 +1,11 @@
 /** The server answered, and said no. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
 
 /**
  * Asks the server that sent this page. Paths are relative, so a proxy may mount it anywhere.
@@ -12,7 +18,11 @@ export async function ask(path, init) {
   const response = await fetch(path, init);
   const isJson = response.headers.get("content-type") === "application/json";
   const body = isJson ? await response.json() : await response.text();
-  if (!response.ok) throw new Refusal(isJson ? body.error : `the server answered ${response.status} ${response.statusText}`);
+  if (!response.ok)
+    throw new Refusal(
+      response.status,
+      isJson ? body.error : `the server answered ${response.status} ${response.statusText}`,
+    );
   noteClock(Date.parse(response.headers.get("date") ?? ""));
   return body;
 }

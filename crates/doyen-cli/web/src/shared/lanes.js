@@ -32,7 +32,13 @@ export function lanes(frame, ticks, props, ...marks) {
     h("g", null, line("grid", { x, y: TOP }, { x, y: floor(frame) + 4 }), h("text.tick", { x, y: height - 6 }, text)),
   );
   const plot = { x: left, width: width - left, height, viewBox: `${left} 0 ${width - left} ${height}` };
-  return h("svg.lanes", { width, height, role: "img", ...props }, h("g", null, axis), h("g", null, rules), h("svg", plot, ...marks));
+  return h(
+    "svg.lanes",
+    { width, height, role: "img", ...props },
+    h("g", null, axis),
+    h("g", null, rules),
+    h("svg", plot, ...marks),
+  );
 }
 
 /**

@@ -80,8 +80,17 @@ export const notice = (tone, name, ...text) =>
  */
 export function table(name, headings, rows) {
   /** @param {(Child | Child[])[]} cells */
-  const row = (cells) => h("tr", null, cells.map((cell, at) => h("td", { "data-heading": headings[at] }, cell)));
-  const head = h("tr", null, headings.map((heading) => h("th", { scope: "col" }, heading)));
+  const row = (cells) =>
+    h(
+      "tr",
+      null,
+      cells.map((cell, at) => h("td", { "data-heading": headings[at] }, cell)),
+    );
+  const head = h(
+    "tr",
+    null,
+    headings.map((heading) => h("th", { scope: "col" }, heading)),
+  );
   return h("table", { class: name }, h("thead", null, head), h("tbody", null, rows.map(row)));
 }
 

@@ -78,18 +78,28 @@ export function groupShape(coordinator, members, size, hue) {
  * @typedef {object} Disc
  * @property {Point} at
  * @property {number} size
- * @property {"up" | "leader" | "down" | "paused" | "unknown"} look
+ * @property {"up" | "leader" | "down" | "paused" | "ailing" | "unknown"} look
  * @property {string} [text] inside it; without any, an icon for its look
  * @property {boolean} [crowned]
  * @property {number | null} [timer] the share of its timer that is left
  */
 
 /** @type {Record<Disc["look"], Icon>} */
-export const LOOKS = { up: "check", leader: "crown", down: "cross", paused: "pause", unknown: "question" };
+export const LOOKS = {
+  up: "check",
+  leader: "crown",
+  down: "cross",
+  paused: "pause",
+  ailing: "warning",
+  unknown: "question",
+};
 
 /** @param {Disc} node @param {Props} props @param {...Child} more */
 export function disc({ at, size, look, text, crowned, timer }, props, ...more) {
-  const [origin, corner] = [{ x: 0, y: 0 }, { x: size * 0.75, y: size * 0.75 }];
+  const [origin, corner] = [
+    { x: 0, y: 0 },
+    { x: size * 0.75, y: size * 0.75 },
+  ];
   const marked = Boolean(text) && (look === "down" || look === "paused");
   return h(
     `g.disc.${look}`,
@@ -97,9 +107,20 @@ export function disc({ at, size, look, text, crowned, timer }, props, ...more) {
     h("circle.halo", { r: size + 8 }),
     h("circle.body", { r: size }),
     timer != null &&
-      h("circle.timer", { r: size + 4, pathLength: 1, "stroke-dasharray": `${timer.toFixed(3)} 1`, transform: "rotate(-90)" }),
+      h("circle.timer", {
+        r: size + 4,
+        pathLength: 1,
+        "stroke-dasharray": `${timer.toFixed(3)} 1`,
+        transform: "rotate(-90)",
+      }),
     text ? h("text.number", { "font-size": size * 0.82 }, text) : glyph(LOOKS[look], origin, size / 17),
-    marked && h("g.mark", null, h("circle", { cx: corner.x, cy: corner.y, r: size * 0.42 }), glyph(LOOKS[look], corner, size / 30)),
+    marked &&
+      h(
+        "g.mark",
+        null,
+        h("circle", { cx: corner.x, cy: corner.y, r: size * 0.42 }),
+        glyph(LOOKS[look], corner, size / 30),
+      ),
     crowned && h("g.crown", null, glyph("crown", { x: 0, y: -size - 5 }, size / 15)),
     ...more,
   );
