@@ -28,7 +28,7 @@ pub const START: u8 = 100;
 pub const POWER_OFF: u8 = 101;
 
 /// Runs `doyen ARGUMENTS` and obeys orders of one byte: those above, or the number of a signal
-/// for the node. It writes a byte back if the node exits with an error.
+/// for the node. It writes a byte back if the node fails of its own accord.
 pub fn run(directory: &Path, arguments: &[OsString]) -> anyhow::Result<ExitCode> {
     // Away from the terminal, Ctrl-C and a signal to the demo's group do not reach the host.
     setsid()?;
@@ -46,10 +46,11 @@ async fn serve(arguments: &[OsString]) -> anyhow::Result<()> {
     let mut demo = tokio::net::UnixStream::from_std(demo)?;
     let mut ended = Box::pin(super::ending_signals()?);
     let mut deaths = signal(SignalKind::child())?;
-    let (mut node, mut wanted) = (None, true);
+    let (mut node, mut wanted, mut doomed) = (None, true, false);
     loop {
         while let Some(status) = reap() {
             if node.take_if(|node| status.pid() == Some(*node)).is_some()
+                && !doomed
                 && matches!(status, WaitStatus::Exited(_, 1..))
             {
                 demo.write_u8(0).await?;
@@ -59,7 +60,8 @@ async fn serve(arguments: &[OsString]) -> anyhow::Result<()> {
         if wanted && family::children().is_empty() {
             let mut command = Command::new(env::current_exe()?);
             let child = command.args(arguments).stdin(Stdio::null()).spawn()?;
-            (node, wanted) = (Some(Pid::from_raw(child.id().cast_signed())), false);
+            node = Some(Pid::from_raw(child.id().cast_signed()));
+            (wanted, doomed) = (false, false);
         }
         let order = tokio::select! {
             order = demo.read_u8() => order,
@@ -77,7 +79,9 @@ async fn serve(arguments: &[OsString]) -> anyhow::Result<()> {
                 let signal = Signal::try_from(i32::from(number))?;
                 // It has not been reaped, so the id is still its own.
                 node.map(|node| kill(node, signal)).transpose()?;
-                wanted &= matches!(signal, Signal::SIGSTOP | Signal::SIGCONT);
+                if matches!(signal, Signal::SIGKILL | Signal::SIGTERM) {
+                    (wanted, doomed) = (false, true);
+                }
             }
         }
     }

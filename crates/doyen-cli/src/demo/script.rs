@@ -34,7 +34,7 @@ pub struct Script {
 enum Step {
     /// Waits for a job to have run for a while.
     Rest,
-    /// Waits for a job to start on another node.
+    /// Waits for a job to run on another node.
     Takeover { victim: usize },
     /// Waits for the figures of the last failover to be final.
     Settle,
@@ -82,9 +82,9 @@ impl Script {
                 victim.map(|victim| Step::Takeover { victim })
             }
             Step::Takeover { victim } => {
-                let took_over = |run: &&Run| run.node != victim && run.first > self.since;
+                let took_over = |run: &&Run| run.node != victim && run.last > self.since;
                 let successor = snapshot.runs.iter().find(took_over);
-                let seen = successor.is_some_and(|run| now >= run.first + GLANCE);
+                let seen = successor.is_some_and(|run| now >= run.first.max(self.since) + GLANCE);
                 if seen {
                     cluster.apply(Action::Revive, victim)?;
                     self.played += 1;

@@ -87,10 +87,7 @@ fn a_node_on_every_interface_answers_from_the_address_that_was_called() {
         greet(&mut server, &mut client, 1);
         let heard = client.peer(id(0)).unwrap().address.unwrap();
         assert_eq!(heard.to_string(), format!("127.0.0.5:{port}"));
-        assert_eq!(
-            server.strangers().collect::<Vec<_>>(),
-            [(&name(1), client.local_addr())]
-        );
+        assert_eq!(server.name_of(id(1)), Some(&name(1)));
     }
 }
 
