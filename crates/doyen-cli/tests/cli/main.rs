@@ -2,5 +2,11 @@
 
 mod demo;
 mod faults;
+mod health;
+mod hooks;
+mod lock;
+mod privileged;
 mod running;
+mod schedule;
 mod support;
+mod terminal;

@@ -103,6 +103,14 @@ impl Cluster {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
+    pub fn touch(&self, name: &str) {
+        fs::write(self.path(name), "").unwrap();
+    }
+
+    pub fn remove(&self, name: &str) {
+        fs::remove_file(self.path(name)).unwrap();
+    }
+
     pub fn log(&self, node: &str) -> String {
         self.read(&format!("{node}.log"))
     }
