@@ -137,7 +137,11 @@ impl Ballot {
         };
         match found {
             Some(index) => self.bids[index] = bid,
-            None => self.bids.push(bid),
+            None => {
+                // There may be 100,000 ballots, and few have more than one bid for long.
+                self.bids.reserve_exact(1);
+                self.bids.push(bid);
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use std::mem::take;
 
 use super::session::Session;
 use super::stake::{Phase, Sessions, Stake, Title, broadcast};
+use super::stream::WINDOW;
 use crate::local::Local;
 use crate::timers::{earliest, fire};
 use crate::{
@@ -318,6 +319,22 @@ impl Holder {
         session.beat(local);
         self.unflushed.some.push(node);
         true
+    }
+
+    /// Whether a member that answers has more orders queued than may be in flight to it.
+    pub fn is_congested(&self, local: &Local) -> bool {
+        let behind = |(node, session): (&NodeId, &Session)| {
+            session.is_behind() && !local.peers.is_suspect(*node)
+        };
+        // Few elections cannot fill a window, and a large cluster has many sessions to look at.
+        self.stakes.len() >= WINDOW / 4 && self.sessions.iter().any(behind)
+    }
+
+    pub fn is_settled(&self, local: &Local) -> bool {
+        let told = |(node, session): (&NodeId, &Session)| {
+            session.is_idle() || local.peers.is_suspect(*node)
+        };
+        self.stakes.is_empty() && self.sessions.iter().all(told)
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {

@@ -53,6 +53,10 @@ impl Session {
         self.orders.is_empty()
     }
 
+    pub fn is_behind(&self) -> bool {
+        self.orders.len() > WINDOW
+    }
+
     /// Has a heartbeat sent, with any orders that seem lost.
     pub fn beat(&mut self, local: &Local) {
         self.owes_heartbeat = true;

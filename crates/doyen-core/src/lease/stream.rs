@@ -54,6 +54,10 @@ impl<T: Item> Outbox<T> {
         self.items.push_back(item);
     }
 
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }

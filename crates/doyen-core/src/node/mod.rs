@@ -3,6 +3,7 @@
 mod calls;
 mod election;
 mod greeting;
+mod pace;
 mod polls;
 mod report;
 mod tasks;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use self::election::Election;
 use self::greeting::Greeting;
+use self::pace::REVIEWS_IN_A_STEP;
 use self::tasks::Tasks;
 use crate::admission::Admission;
 use crate::disk::Disk;
@@ -53,6 +55,7 @@ pub struct Node {
     listen_until: Instant,
     /// There has been input since effects were last worked out.
     stirred: bool,
+    reviews_left: usize,
 }
 
 impl Node {
@@ -130,6 +133,7 @@ impl Node {
             hindrance: Some(Hindrance::NoCluster),
             listen_until: now + timing.silence(),
             stirred: true,
+            reviews_left: REVIEWS_IN_A_STEP,
         }
     }
 
@@ -190,7 +194,7 @@ impl Node {
             self.holder.poll_timeout(),
             self.local.peers.remind_at,
             self.nominator.get().poll_timeout(),
-            self.alarms.next(),
+            self.next_step(),
             self.tasks.poll_timeout(),
             Some(self.greeting.round_at),
             self.admission
@@ -207,9 +211,9 @@ impl Node {
         self.handle_greeting_timeout();
         // Algorithms must act on what the lease has just found out.
         self.advance();
-        self.nominate_with(|nominator, context| nominator.handle_timeout(context));
-        while let Some((election, ())) = self.alarms.pop(self.local.now) {
-            self.handle_alarm(&election);
+        if self.local.unreviewed.is_empty() {
+            self.nominate_with(|nominator, context| nominator.handle_timeout(context));
+            self.handle_some_alarms();
         }
         self.handle_task_timeout();
     }
@@ -229,10 +233,14 @@ impl Node {
             self.advance();
             self.stirred = false;
         }
+        if self.local.effects.is_empty() {
+            self.reviews_left = REVIEWS_IN_A_STEP;
+            self.local.effects.shrink_to(REVIEWS_IN_A_STEP);
+        }
         self.local.effects.pop_front()
     }
 
-    /// Works out all that follows from the input so far.
+    /// Works out what follows from the input so far. Reviews that do not fit wait for a time-out.
     fn advance(&mut self) {
         loop {
             self.update_membership();
@@ -241,12 +249,11 @@ impl Node {
                 self.dispatch(self.local.id, message);
             }
             self.update_membership();
-            for election in take(&mut self.local.unreviewed) {
-                self.review(&election);
-            }
+            self.review_some();
             self.voter.flush(&mut self.local);
             self.holder.flush(&mut self.local);
-            if self.local.loopback.is_empty() && self.local.unreviewed.is_empty() {
+            let reviewed = self.local.unreviewed.is_empty() || self.reviews_left == 0;
+            if self.local.loopback.is_empty() && reviewed {
                 break;
             }
         }
@@ -382,6 +389,13 @@ impl Node {
             election: election.clone(),
             term,
         }
+    }
+
+    /// Whether every member that answers has acknowledged this node's releases.
+    ///
+    /// A node that exits sooner may leave some of its elections to wait out the lease.
+    pub fn is_settled(&self) -> bool {
+        self.holder.is_settled(&self.local)
     }
 
     /// Tells the peers that this node is about to exit. Release and withdraw first.
