@@ -2,12 +2,14 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
 use doyen_core::{Candidacy, Mark, Name, NameError, Outcome, Reason, Request};
 use tokio::sync::oneshot;
 
+use crate::leadership::Campaign;
 use crate::{Change, Changes, Error, Leader, Leadership, Node, Status};
 
 /// One election, and the terms on which this handle campaigns in it. See [`Node::election`].
@@ -15,14 +17,14 @@ use crate::{Change, Changes, Error, Leader, Leadership, Node, Status};
 #[must_use = "an election does nothing until something campaigns in it"]
 pub struct Election {
     node: Node,
-    name: Result<Name, NameError>,
+    name: Result<Name, Box<NameError>>,
     candidacy: Candidacy,
 }
 
 impl Election {
     pub(crate) fn new(node: Node, name: &str) -> Self {
         Self {
-            name: name.parse(),
+            name: name.parse().map_err(Box::new),
             candidacy: Candidacy::for_lease(node.lease()),
             node,
         }
@@ -63,7 +65,12 @@ impl Election {
     }
 
     fn name(&self) -> Result<Name, Error> {
-        Ok(self.name.clone()?)
+        self.name.clone().map_err(|error| Error::Name(*error))
+    }
+
+    fn enter(&self) -> Result<Arc<Campaign>, Error> {
+        self.check()?;
+        Ok(Campaign::enter(&self.node, self.name()?, self.candidacy))
     }
 
     /// Waits until this node leads, however long that takes.
@@ -76,9 +83,10 @@ impl Election {
     ///
     /// Those of [`Self::check`], [`Error::Refused`] past the limit on elections, or a stopped node.
     pub async fn campaign(&self) -> Result<Leadership, Error> {
-        self.check()?;
         loop {
-            let won = Leadership::win(&self.node, self.name()?, self.candidacy).await?;
+            // A statement apart from the wait, so that an error takes no room in each task.
+            let campaign = self.enter()?;
+            let won = campaign.won().await?;
             // A busy executor may come to a term only after it has ended.
             if won.is_valid() {
                 return Ok(won);

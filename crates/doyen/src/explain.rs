@@ -43,7 +43,16 @@ impl Survey {
     pub fn troubles(&self) -> Vec<String> {
         let members = self.member_statuses();
         let troubles = self.waiting().into_iter().chain(unheard(&members));
-        troubles.chain(self.warnings(&members)).collect()
+        // Not among the warnings, since nothing tells when a stranger has gone.
+        let strangers = self.strangers.iter().take(NAMED).map(|(name, address)| {
+            format!(
+                "{name} ({address}) holds the key but is not a member; list it and reload, or run `doyen member add {name}={address}`"
+            )
+        });
+        troubles
+            .chain(strangers)
+            .chain(self.warnings(&members))
+            .collect()
     }
 
     fn names(&self, ids: &[NodeId]) -> Vec<Name> {

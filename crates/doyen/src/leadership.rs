@@ -25,7 +25,7 @@ pub struct Leadership {
 }
 
 /// A place in the node's line of campaigners, given up on drop.
-struct Campaign {
+pub(crate) struct Campaign {
     node: Node,
     seat: Arc<Seat>,
     /// Dropped with the rest, which wakes whoever waits for the last clone.
@@ -68,29 +68,31 @@ impl Drop for Application {
     }
 }
 
-impl Leadership {
-    pub(crate) async fn win(
-        node: &Node,
-        election: Name,
-        candidacy: Candidacy,
-    ) -> Result<Self, Error> {
-        let campaign = Campaign {
-            node: node.clone(),
-            seat: Arc::new(Seat::new(election, candidacy)),
-            watcher: OnceLock::new(),
-        };
-        let application = Application(Some(campaign.seat.clone()));
+impl Campaign {
+    pub fn enter(node: &Node, election: Name, candidacy: Candidacy) -> Arc<Self> {
+        let seat = Arc::new(Seat::new(election, candidacy));
+        let application = Application(Some(seat.clone()));
         node.post(|driver| application.submit(driver));
-        match campaign.seat.verdict().await {
-            Ok(term) => Ok(Self {
-                campaign: Arc::new(campaign),
+        Arc::new(Self {
+            node: node.clone(),
+            seat,
+            watcher: OnceLock::new(),
+        })
+    }
+
+    pub async fn won(self: Arc<Self>) -> Result<Leadership, Error> {
+        match self.seat.verdict().await {
+            Ok(term) => Ok(Leadership {
+                campaign: self,
                 term,
             }),
             Err(Some(refusal)) => Err(Error::Refused(*refusal)),
-            Err(None) => Err(node.cause()),
+            Err(None) => Err(self.node.cause()),
         }
     }
+}
 
+impl Leadership {
     fn seat(&self) -> &Arc<Seat> {
         &self.campaign.seat
     }
@@ -134,8 +136,8 @@ impl Leadership {
     /// Waits until the work must stop, and says why. Cancelling it loses nothing.
     ///
     /// The work then has until [`Self::deadline`], which keeps moving if the stop is a planned one.
-    pub async fn lost(&self) -> Reason {
-        self.seat().ended().await
+    pub fn lost(&self) -> impl Future<Output = Reason> + Send + '_ {
+        self.seat().ended()
     }
 
     /// Waits for a deadline other than `seen`. `None` means that it will never move again.

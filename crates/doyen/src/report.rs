@@ -2,6 +2,8 @@
 //!
 //! The disk and the log each have a thread to themselves, so that one that stalls holds up nothing.
 
+use std::mem;
+use std::net::SocketAddr;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -21,9 +23,8 @@ use crate::{Change, Error, locked};
 /// The lines that may wait for a slow log. Later ones are counted and dropped.
 const LOG_BACKLOG: usize = 256;
 
-/// A pause after each batch, so that a storm of changes costs few wake-ups and writes.
-const GATHER: Duration = Duration::from_millis(1);
-const GATHER_FOR_DISK: Duration = Duration::from_millis(10);
+/// A pause after each write of the history, so that a storm of changes costs few of them.
+const WRITE_PAUSE: Duration = Duration::from_millis(10);
 
 pub(crate) enum Report {
     Change(Change),
@@ -34,6 +35,7 @@ pub(crate) enum Report {
     Backstop {
         election: Name,
     },
+    Listening(SocketAddr),
     Standing(Standing),
     Roster(Arc<Roster>),
     Survey(Box<Survey>),
@@ -55,7 +57,9 @@ struct Herald {
     archivist: Option<SyncSender<()>>,
     log: SyncSender<Line>,
     unlogged: u64,
+    /// What the log was last told.
     troubles: Vec<String>,
+    voters: String,
 }
 
 pub(crate) fn start(
@@ -73,6 +77,7 @@ pub(crate) fn start(
         log,
         unlogged: 0,
         troubles: Vec::new(),
+        voters: String::new(),
     };
     if let Disk::Directory(directory) = disk {
         let (archive, history) = Archive::open(directory.clone())?;
@@ -86,12 +91,8 @@ pub(crate) fn start(
     }
     let (sender, batches) = mpsc::channel::<Vec<Report>>();
     crew.spawn("doyen-changes", move || {
-        while let Ok(first) = batches.recv() {
-            let reports = first.into_iter().chain(batches.try_iter().flatten());
-            let changes: usize = reports.map(|report| herald.handle(report)).sum();
-            if changes > 0 {
-                thread::sleep(GATHER);
-            }
+        for report in batches.into_iter().flatten() {
+            herald.handle(report);
         }
         herald.readers.close();
     })?;
@@ -99,21 +100,12 @@ pub(crate) fn start(
 }
 
 impl Herald {
-    /// Returns the number of changes in the report.
-    fn handle(&mut self, report: Report) -> usize {
+    fn handle(&mut self, report: Report) {
         let line = match report {
-            Report::Change(change) => {
-                self.announce(Arc::new(change));
-                return 1;
-            }
-            Report::History(caller) => {
-                let _ = caller.send(locked(&self.history).since(0));
-                return 0;
-            }
-            Report::Survey(survey) => {
-                self.compare(survey.troubles());
-                return 0;
-            }
+            Report::Change(change) => return self.announce(Arc::new(change)),
+            Report::History(caller) => return drop(caller.send(locked(&self.history).since(0))),
+            Report::Survey(survey) => return self.compare(survey.troubles()),
+            Report::Listening(address) => Line::Info(format!("listening on UDP {address}")),
             Report::Deposed { election, reason } => {
                 Line::Info(format!("{election}: this node must stop leading: {reason}"))
             }
@@ -124,13 +116,15 @@ impl Herald {
             Report::Roster(roster) => {
                 let voters = roster.members().iter().filter(|m| m.role.votes());
                 let voters = list(voters.map(|member| &member.name)).unwrap_or_default();
-                Line::Info(format!("voters: {voters}"))
+                if mem::replace(&mut self.voters, voters) == self.voters {
+                    return;
+                }
+                Line::Info(format!("the voters are {}", self.voters))
             }
             Report::Warning(warning) => Line::Warning(warning),
             Report::Stopped => Line::Info("stopped: the node was shut down".to_owned()),
         };
         self.log(line);
-        0
     }
 
     fn announce(&mut self, change: Arc<Change>) {
@@ -147,16 +141,10 @@ impl Herald {
 
     /// Logs each trouble once when it begins and once when it ends.
     fn compare(&mut self, troubles: Vec<String>) {
-        let before = std::mem::take(&mut self.troubles);
+        let before = mem::take(&mut self.troubles);
         for trouble in before.iter().filter(|old| !troubles.contains(old)) {
-            let fact = trouble
-                .split([';', ':'])
-                .next()
-                .filter(|fact| !fact.contains('('));
-            self.log(Line::Info(format!(
-                "no longer so: {}",
-                fact.unwrap_or(trouble)
-            )));
+            let (fact, _remedy) = trouble.split_once(';').unwrap_or((trouble, ""));
+            self.log(Line::Info(format!("no longer so: {fact}")));
         }
         for trouble in troubles.iter().filter(|new| !before.contains(new)) {
             self.log(Line::Warning(trouble.clone()));
@@ -215,6 +203,6 @@ fn write_history(
             let _ = log.try_send(Line::Warning(error.to_string()));
         }
         failing = result.is_err();
-        thread::sleep(GATHER_FOR_DISK);
+        thread::sleep(WRITE_PAUSE);
     }
 }

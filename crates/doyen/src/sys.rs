@@ -75,11 +75,9 @@ impl Sleeper {
         })
     }
 
-    /// Returns whether the socket may hold a datagram. It may return before `until`.
-    pub fn sleep(&mut self, now: Instant, until: Instant) -> io::Result<bool> {
-        // A timer that is merely too early stays: one needless wake-up costs less than
-        // setting it again for every packet.
-        if self.armed.is_none_or(|at| at <= now || until < at) {
+    /// Returns whether the socket may hold a datagram. `until` must lie in the future.
+    pub fn sleep(&mut self, until: Instant) -> io::Result<bool> {
+        if self.armed != Some(until) {
             let at = Expiration::OneShot(Duration::from_nanos(until.as_nanos()).into());
             self.timer.set(at, TimerSetTimeFlags::TFD_TIMER_ABSTIME)?;
             self.armed = Some(until);
@@ -114,8 +112,48 @@ pub fn schedule_promptly() -> Scheduling {
     Priority::of_this_thread().map_or(Scheduling::Unchanged, |priority| priority.raise(true))
 }
 
+/// Keeps a real-time thread from starving its host, as a flood of packets would make it do.
+pub(crate) struct Governor {
+    priority: Priority,
+    real_time: bool,
+    /// The last readings of the clock and of the thread's processor time.
+    sample: (Instant, Duration),
+}
+
+impl Governor {
+    const WINDOW: Duration = Duration::from_millis(10);
+
+    /// Raises the calling thread. `None` if it has not become real-time, and needs no governing.
+    pub fn raise(real_time: bool) -> Option<Self> {
+        let priority = Priority::of_this_thread()?;
+        (priority.raise(real_time) == Scheduling::RealTime).then(|| Self {
+            priority,
+            real_time,
+            sample: (now(), Self::used()),
+        })
+    }
+
+    fn used() -> Duration {
+        let time = ClockId::CLOCK_THREAD_CPUTIME_ID.now();
+        time.map_or(Duration::ZERO, Duration::from)
+    }
+
+    /// The thread is real-time only while it uses less than half of a core.
+    pub fn check(&mut self, now: Instant) {
+        let (then, used) = self.sample;
+        if now - then >= Self::WINDOW {
+            self.sample = (now, Self::used());
+            let calm = self.sample.1.saturating_sub(used) < (now - then) / 2;
+            if calm != self.real_time {
+                self.real_time = calm;
+                self.priority.raise(calm);
+            }
+        }
+    }
+}
+
 /// The calling thread's ordinary place in the scheduler.
-pub(crate) struct Priority(libc::sched_attr);
+struct Priority(libc::sched_attr);
 
 #[expect(unsafe_code, reason = "neither libc nor nix wraps these two calls")]
 impl Priority {
@@ -123,7 +161,7 @@ impl Priority {
     const SLICE_NANOS: u64 = 100_000;
 
     /// `None` if somebody has chosen another policy, or a raised priority that children must keep.
-    pub fn of_this_thread() -> Option<Self> {
+    fn of_this_thread() -> Option<Self> {
         let mut attributes = libc::sched_attr {
             size: size_of::<libc::sched_attr>() as u32,
             sched_policy: 0,
@@ -142,7 +180,7 @@ impl Priority {
         (result == 0 && ordinary && attributes.sched_nice >= 0).then_some(Self(attributes))
     }
 
-    pub fn raise(&self, real_time: bool) -> Scheduling {
+    fn raise(&self, real_time: bool) -> Scheduling {
         if real_time && self.0.sched_nice == 0 && self.set(libc::SCHED_FIFO, 1, 0) {
             Scheduling::RealTime
         } else if self.set(libc::SCHED_OTHER, 0, Self::SLICE_NANOS) {

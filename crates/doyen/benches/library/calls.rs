@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use doyen::blocking::Wait;
 use doyen::{Election, Node};
 
-use crate::{NAMES, Outcome, prepare, spread, start};
+use crate::{NAMES, Outcome, cpu, prepare, spread, start};
 
 const RUN: Duration = Duration::from_secs(3);
 
@@ -20,11 +20,12 @@ fn cluster() -> Outcome<(tempfile::TempDir, Vec<Node>)> {
 }
 
 fn time<T>(name: &str, calls: u32, call: impl Fn() -> T) {
-    let began = Instant::now();
+    let (began, used) = (Instant::now(), cpu());
     for _ in 0..calls {
         black_box(call());
     }
-    println!("{name}: {:.1?} a call", began.elapsed() / calls);
+    let (took, used) = (began.elapsed() / calls, (cpu() - used) / calls);
+    println!("{name}: {took:.1?} a call, {used:.1?} of CPU");
 }
 
 pub fn calls() -> Outcome {
@@ -42,7 +43,7 @@ pub fn calls() -> Outcome {
 
 /// Has each of these take and release the lock for a while, all at once.
 fn contend(name: &str, locks: &[Election]) -> Outcome {
-    let began = Instant::now();
+    let (began, used) = (Instant::now(), cpu());
     let turns = |lock: &Election| -> Outcome<u64> {
         let mut turns = 0;
         while began.elapsed() < RUN {
@@ -58,8 +59,12 @@ fn contend(name: &str, locks: &[Election]) -> Outcome {
             .map(|thread| thread.join().unwrap())
             .collect::<Outcome<_>>()
     })?;
-    let rate = turns.iter().sum::<u64>() as f64 / began.elapsed().as_secs_f64();
-    println!("lock, {name}: {rate:.0} handovers a second, turns {turns:?}");
+    let count = turns.iter().sum::<u64>() as f64;
+    let (rate, used) = (
+        count / began.elapsed().as_secs_f64(),
+        (cpu() - used).div_f64(count),
+    );
+    println!("lock, {name}: {rate:.0} handovers a second, {used:.0?} of CPU each, turns {turns:?}");
     Ok(())
 }
 

@@ -10,10 +10,9 @@ use std::{env, fs, thread};
 
 use doyen::blocking::Wait;
 use doyen::{DEFAULT_LEASE, Election};
-use nix::time::ClockId;
 use serde::{Deserialize, Serialize};
 
-use crate::{NAMES, Outcome, prepare, start};
+use crate::{NAMES, Outcome, cpu, prepare, start};
 
 const IDLE: Duration = Duration::from_secs(6);
 const GIVE_UP: Duration = Duration::from_secs(60);
@@ -37,7 +36,10 @@ struct Reading {
 }
 
 async fn work(election: Election) {
-    while let Ok(lead) = election.campaign().await {
+    loop {
+        let Ok(lead) = election.campaign().await else {
+            return;
+        };
         LAST_WON.store(doyen::now().as_nanos(), SeqCst);
         TERMS.fetch_add(1, SeqCst);
         LEADING.fetch_add(1, SeqCst);
@@ -80,7 +82,7 @@ pub fn host(name: &str, directory: &str, elections: usize) -> Outcome {
                 .ok_or("no resident size")?
                 .parse::<u64>()?
                 * 4096,
-            cpu: ClockId::CLOCK_PROCESS_CPUTIME_ID.now()?.into(),
+            cpu: cpu(),
             ..reading
         };
         println!("{}", serde_json::to_string(&reading)?);
@@ -196,15 +198,18 @@ fn measure(elections: usize) -> Outcome<f64> {
         thread::sleep(Duration::from_nanos(
             doyen::now().as_nanos() % 1000 * 150_000,
         ));
+        let unharmed = ask(&mut hosts[..2], "count")?;
         let killed = doyen::now();
         hosts.pop();
         let again = all_led(&mut hosts, elections)? - killed;
         let end = ask(&mut hosts, "metrics")?;
         println!(
-            "  a node is killed: all have leaders {again:.1?} later (lease {DEFAULT_LEASE:?})"
+            "  a node is killed: all have leaders {again:.3?} later (lease {DEFAULT_LEASE:?})"
         );
+        let used = |readings| total(readings, |r| r.cpu.as_millis() as u64);
         println!(
-            "  survivors: {} terms lost, {} backstops, worst loop lag {:.1?}",
+            "  survivors: {} ms of CPU, {} terms lost, {} backstops, worst loop lag {:.1?}",
+            used(&end) - used(&unharmed),
             total(&end, |r| r.terms - r.leading),
             total(&end, |r| r.backstops),
             end.iter()

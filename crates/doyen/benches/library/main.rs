@@ -63,6 +63,12 @@ fn start(name: &str, directory: &Path) -> Outcome<Node> {
     Ok(builder.state_dir(directory.join(name)).start().wait()?)
 }
 
+/// The processor time of all of this process's threads.
+fn cpu() -> Duration {
+    let time = nix::time::ClockId::CLOCK_PROCESS_CPUTIME_ID.now();
+    time.expect("Linux has this clock").into()
+}
+
 fn spread(mut times: Vec<Duration>) -> String {
     times.sort_unstable();
     let at = |percent: usize| times[(times.len() - 1) * percent / 100];

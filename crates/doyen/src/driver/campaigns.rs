@@ -1,6 +1,6 @@
 //! This node's campaigners: one line for each election, whose head gets the next term.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
@@ -42,13 +42,27 @@ struct Holder {
 struct Line {
     holder: Option<Holder>,
     waiting: VecDeque<Arc<Seat>>,
-    /// What the core was last told.
-    standing: Option<Candidacy>,
+}
+
+impl Line {
+    /// The terms of the first in line, on which the core stands.
+    fn candidacy(&self) -> Option<Candidacy> {
+        let holder = self.holder.as_ref().filter(|holder| !holder.deposed);
+        let first = holder.map(|holder| &holder.seat).or(self.waiting.front());
+        first.map(|seat| seat.candidacy)
+    }
+
+    /// Lets go of a holder that overstayed its deadline, for which the core releases by itself.
+    fn forget_holder(&mut self) {
+        if let Some(holder) = self.holder.take() {
+            holder.seat.close(Reason::LostMajority);
+        }
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Campaigns {
-    lines: HashMap<Name, Line>,
+    lines: BTreeMap<Name, Line>,
     holders: usize,
     closed: bool,
 }
@@ -72,33 +86,30 @@ impl Campaigns {
             return seat.refuse(None);
         }
         let election = seat.election.clone();
-        let line = self.lines.entry(election.clone()).or_default();
-        line.waiting.push_back(seat);
-        self.stand(core, now, &election);
+        self.change(core, now, &election, |line| line.waiting.push_back(seat));
     }
 
     /// The campaigner has gone, and so has any work that it did.
     pub fn leave(&mut self, core: &mut Core, now: Instant, seat: &Arc<Seat>) {
-        let Some(line) = self.lines.get_mut(&seat.election) else {
-            return;
-        };
-        let holder = line.holder.take_if(|h| Arc::ptr_eq(&h.seat, seat));
-        if holder.is_none()
-            && let Some(place) = line.waiting.iter().position(|s| Arc::ptr_eq(s, seat))
-        {
-            line.waiting.remove(place);
-        }
-        // First, or the core would stand again for a campaigner that is not there.
-        self.stand(core, now, &seat.election);
+        // The change comes first, or the core would stand again for a campaigner that is not there.
+        let holder = self.change(core, now, &seat.election, |line| {
+            let holder = line.holder.take_if(|h| Arc::ptr_eq(&h.seat, seat));
+            if holder.is_none()
+                && let Some(place) = line.waiting.iter().position(|s| Arc::ptr_eq(s, seat))
+            {
+                line.waiting.remove(place);
+            }
+            holder
+        });
         if let Some(holder) = holder {
-            self.holders -= 1;
             let reason = seat.close(Reason::Resigned);
             core.release(now, &seat.election, holder.term, reason);
         }
     }
 
     pub fn feed(&mut self, seat: &Arc<Seat>, mut feed: Box<Feed>) {
-        if let Some(holder) = self.holder(&seat.election)
+        if let Some(line) = self.lines.get_mut(&seat.election)
+            && let Some(holder) = &mut line.holder
             && Arc::ptr_eq(&holder.seat, seat)
         {
             feed.send(seat.deadline());
@@ -107,21 +118,20 @@ impl Campaigns {
     }
 
     pub(super) fn elected(&mut self, core: &mut Core, now: Instant, election: &Name, lease: Lease) {
-        self.forget_holder(election);
-        if let Some(line) = self.lines.get_mut(election)
-            && let Some(seat) = line.waiting.pop_front()
-        {
-            seat.grant(lease);
-            line.holder = Some(Holder {
-                seat,
-                term: lease.term,
-                feed: None,
-                deposed: false,
+        let taken = self.change(core, now, election, |line| {
+            line.forget_holder();
+            line.holder = line.waiting.pop_front().map(|seat| {
+                seat.grant(lease);
+                Holder {
+                    seat,
+                    term: lease.term,
+                    feed: None,
+                    deposed: false,
+                }
             });
-            self.holders += 1;
-            self.stand(core, now, election);
-        } else {
-            self.stand(core, now, election);
+            line.holder.is_some()
+        });
+        if !taken {
             core.release(now, election, lease.term, Reason::Resigned);
         }
     }
@@ -134,26 +144,35 @@ impl Campaigns {
         term: Term,
         reason: Reason,
     ) {
-        if let Some(holder) = self.holder(election).filter(|holder| holder.term == term) {
-            holder.seat.end(reason);
-            holder.deposed = true;
-            self.stand(core, now, election);
-        }
+        self.change(core, now, election, |line| {
+            if let Some(holder) = line.holder.as_mut().filter(|holder| holder.term == term) {
+                holder.seat.end(reason);
+                holder.deposed = true;
+            }
+        });
     }
 
-    /// Lets go of a holder that overstayed its deadline, so that the core has released for it.
+    /// Notices a holder whose lease has run out.
     pub(super) fn check(&mut self, core: &mut Core, now: Instant, election: &Name) {
         let held = |term| core.lease(election, now).is_some_and(|l| l.term == term);
-        if self.holder(election).is_some_and(|h| !held(h.term)) {
-            self.forget_holder(election);
-            self.stand(core, now, election);
+        let holder = self.lines.get(election).and_then(|l| l.holder.as_ref());
+        if holder.is_some_and(|holder| !held(holder.term)) {
+            self.change(core, now, election, Line::forget_holder);
         }
     }
 
+    /// Passes on the core's deadlines. Both sides are in order of name, so nothing is looked up.
     pub(super) fn renew(&mut self, core: &Core) {
-        for (election, lease) in core.leases() {
-            if let Some(holder) = self.holder(election)
-                && holder.term == lease.term
+        let mut leases = core.leases().peekable();
+        for (election, line) in &mut self.lines {
+            let Some(holder) = &mut line.holder else {
+                continue;
+            };
+            // Terms nearly always match, and names are slower to compare.
+            let earlier =
+                |(name, lease): &(&Name, Lease)| lease.term != holder.term && *name < election;
+            while leases.next_if(earlier).is_some() {}
+            if let Some((_, lease)) = leases.next_if(|(_, lease)| lease.term == holder.term)
                 && holder.seat.renew(lease.deadline)
                 && let Some(feed) = &mut holder.feed
             {
@@ -165,44 +184,35 @@ impl Campaigns {
     /// Turns every waiter away, now and later, and tells every holder to stop.
     pub(super) fn close(&mut self, core: &mut Core, now: Instant) {
         self.closed = true;
-        self.lines.retain(|election, line| {
-            line.waiting.drain(..).for_each(|seat| seat.refuse(None));
-            line.standing = None;
-            core.withdraw(now, election);
-            if let Some(holder) = &mut line.holder {
-                holder.seat.end(Reason::Shutdown);
-                holder.deposed = true;
-            }
-            line.holder.is_some()
-        });
-    }
-
-    fn holder(&mut self, election: &Name) -> Option<&mut Holder> {
-        self.lines.get_mut(election)?.holder.as_mut()
-    }
-
-    fn forget_holder(&mut self, election: &Name) {
-        if let Some(holder) = self.lines.get_mut(election).and_then(|l| l.holder.take()) {
-            holder.seat.close(Reason::LostMajority);
-            self.holders -= 1;
+        for election in Vec::from_iter(self.lines.keys().cloned()) {
+            self.change(core, now, &election, |line| {
+                line.waiting.drain(..).for_each(|seat| seat.refuse(None));
+                if let Some(holder) = &mut line.holder {
+                    holder.seat.end(Reason::Shutdown);
+                    holder.deposed = true;
+                }
+            });
         }
     }
 
-    /// Makes the core stand on the terms of the first in line, or not at all.
-    fn stand(&mut self, core: &mut Core, now: Instant, election: &Name) {
-        let Some(line) = self.lines.get_mut(election) else {
-            return;
-        };
-        let holder = line.holder.as_ref().filter(|holder| !holder.deposed);
-        let first = holder.map(|holder| &holder.seat).or(line.waiting.front());
-        let wanted = first.map(|seat| seat.candidacy);
-        if line.standing != wanted {
-            line.standing = wanted;
-            match wanted.map(|candidacy| core.campaign(now, election.clone(), candidacy)) {
-                None => core.withdraw(now, election),
-                Some(Ok(())) => {}
-                Some(Err(refusal)) => {
-                    line.standing = None;
+    /// Edits a line, and then has the core stand on the terms of the first in it, or not at all.
+    fn change<T>(
+        &mut self,
+        core: &mut Core,
+        now: Instant,
+        election: &Name,
+        edit: impl FnOnce(&mut Line) -> T,
+    ) -> T {
+        let line = self.lines.entry(election.clone()).or_default();
+        let before = line.candidacy();
+        self.holders -= usize::from(line.holder.is_some());
+        let result = edit(line);
+        self.holders += usize::from(line.holder.is_some());
+        match line.candidacy() {
+            unchanged if unchanged == before => {}
+            None => core.withdraw(now, election),
+            Some(candidacy) => {
+                if let Err(refusal) = core.campaign(now, election.clone(), candidacy) {
                     let refuse = |seat: Arc<Seat>| seat.refuse(Some(refusal.clone()));
                     line.waiting.drain(..).for_each(refuse);
                 }
@@ -211,6 +221,7 @@ impl Campaigns {
         if line.holder.is_none() && line.waiting.is_empty() {
             self.lines.remove(election);
         }
+        result
     }
 }
 

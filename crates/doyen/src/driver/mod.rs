@@ -32,16 +32,16 @@ pub(crate) use self::start::{Equipment, start};
 pub(crate) use self::wire::Wire;
 use crate::links::{LinkEvent, NameInUse};
 use crate::report::Report;
-use crate::sys::{self, Priority, Scheduling, Sleeper};
+use crate::sys::{self, Governor, Sleeper};
 use crate::{Change, Error, Farewell, KeyRing};
 
 /// How long one turn reads the socket, and how long it runs tasks. However much comes in, timers
 /// get their turn, and a heartbeat of the shortest lease is at most a tenth of that lease late.
 const SLICE: Duration = Duration::from_micros(500);
 
-/// The thread gives up real-time priority once it has run this long without sleeping, as under a
-/// flood: it must not starve the host. It takes it back at the next survey that finds it calm.
-const BURST: Duration = Duration::from_millis(5);
+/// How long reports gather before they are passed on. A storm of changes then costs few wake-ups,
+/// and the threads that log and record do not compete with a handover for the processor.
+const GATHER: Duration = Duration::from_millis(2);
 
 /// How often the log is told what is wrong with the cluster.
 const SURVEY_EVERY: Duration = Duration::from_secs(2);
@@ -72,6 +72,7 @@ pub(crate) struct Driver {
     writing_since: Option<Instant>,
     write_error: Option<String>,
     herald: Sender<Vec<Report>>,
+    report_at: Option<Instant>,
     life: watch::Sender<Life>,
     /// Every member that there has been, since a change may name one that was just removed.
     names: HashMap<NodeId, Name>,
@@ -86,11 +87,7 @@ pub(crate) struct Driver {
 
 impl Driver {
     fn run(&mut self, mut sleeper: Sleeper, real_time: bool) {
-        let priority = Priority::of_this_thread();
-        let raise = |real_time| priority.as_ref().map(|priority| priority.raise(real_time));
-        let real_time = raise(real_time) == Some(Scheduling::RealTime);
-        let mut lowered_until = None;
-        let mut woke = sys::now();
+        let mut governor = Governor::raise(real_time);
         let mut readable = true;
         loop {
             let unread = self.turn(readable);
@@ -98,19 +95,15 @@ impl Driver {
                 return;
             }
             let (now, due) = (sys::now(), self.due());
-            if real_time && now - woke > BURST {
-                if lowered_until.replace(now + SURVEY_EVERY).is_none() {
-                    raise(false);
-                }
-            } else if lowered_until.take_if(|until| *until <= now).is_some() {
-                raise(true);
+            if let Some(governor) = &mut governor {
+                governor.check(now);
             }
             if unread || due <= now || !self.tasks.is_empty() || self.mailbox.has_mail() {
                 readable = true;
                 continue;
             }
-            readable = sleeper.sleep(now, due).expect("the node's timer works");
-            woke = sys::now();
+            readable = sleeper.sleep(due).expect("the node's timer works");
+            let woke = sys::now();
             if due <= woke {
                 self.counters.lagged(woke - due);
             }
@@ -135,7 +128,13 @@ impl Driver {
     fn due(&self) -> Instant {
         let greeting = (!self.greeting.1.is_empty()).then_some(self.greeting.0);
         let links = self.wire.udp().and_then(|network| network.poll_timeout());
-        let timers = [self.core.poll_timeout(), links, greeting, self.closing];
+        let timers = [
+            self.core.poll_timeout(),
+            links,
+            greeting,
+            self.report_at,
+            self.closing,
+        ];
         timers
             .into_iter()
             .flatten()
@@ -263,10 +262,17 @@ impl Driver {
         if self.next_survey <= self.now {
             self.next_survey = self.now + SURVEY_EVERY;
             self.reports.push(Report::Survey(Box::new(self.survey())));
+            self.report_at = Some(self.now);
         }
-        if !self.reports.is_empty() {
-            let _ = self.herald.send(mem::take(&mut self.reports));
+        if self.report_at.take_if(|at| *at <= self.now).is_some() {
+            self.pass_on_reports();
+        } else if !self.reports.is_empty() {
+            self.report_at.get_or_insert(self.now + GATHER);
         }
+    }
+
+    fn pass_on_reports(&mut self) {
+        let _ = self.herald.send(mem::take(&mut self.reports));
     }
 
     fn follow_standing(&mut self) {
@@ -274,6 +280,7 @@ impl Driver {
         let ready = standing == Standing::Ready;
         self.life.send_modify(|life| life.ready = ready);
         self.reports.push(Report::Standing(standing));
+        self.next_survey = self.now;
     }
 
     fn follow_roster(&mut self) {
@@ -330,13 +337,15 @@ impl Driver {
         let Some(limit) = self.closing else {
             return false;
         };
+        let late = limit <= self.now;
         if self.campaigns.holders() > 0 {
             // Work that has not stopped is never released: its lease runs out at the voters.
-            return limit <= self.now;
+            return late;
+        } else if !late && !self.core.is_settled() {
+            return false;
         }
         self.core.leave(self.now);
         self.carry_out();
-        self.chores();
         true
     }
 }

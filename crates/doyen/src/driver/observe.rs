@@ -1,5 +1,6 @@
 //! Reads facts off the node, briefly. They are put into words on other threads.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,6 +48,8 @@ pub(crate) struct Survey {
     pub cluster: Option<ClusterId>,
     pub awaited: Vec<NodeId>,
     pub members: Vec<(Option<LinkTrouble>, core::MemberStatus)>,
+    /// Peers that have shown the key and are not listed.
+    pub strangers: Vec<(Name, SocketAddr)>,
     pub unadmitted: Vec<Member>,
     pub unlisted: Vec<Member>,
     pub group: Option<Group>,
@@ -67,6 +70,10 @@ impl Driver {
             cluster: self.core.cluster(),
             awaited: self.core.awaited(),
             members: members.map(|member| (trouble(member.id), member)).collect(),
+            strangers: (self.wire.udp().into_iter())
+                .flat_map(|udp| udp.strangers())
+                .map(|(name, address)| (name.clone(), address))
+                .collect(),
             unadmitted: self.core.unadmitted(),
             unlisted: self.core.unlisted(),
             group: self.group(),

@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
 
 use doyen_core::{Candidacy, Instant, Lease, Name, Reason, Refusal, Term};
 use tokio::sync::Notify;
@@ -21,7 +21,8 @@ pub(crate) struct Seat {
     closed: AtomicBool,
     /// Apart from `moved`, so that a heartbeat wakes nobody who only waits for the end.
     decided: Notify,
-    moved: Notify,
+    /// Made for the first who waits on it. Most seats never need one, and renew the faster.
+    moved: OnceLock<Box<Notify>>,
 }
 
 impl Seat {
@@ -34,7 +35,7 @@ impl Seat {
             deadline: AtomicU64::new(0),
             closed: AtomicBool::new(false),
             decided: Notify::new(),
-            moved: Notify::new(),
+            moved: OnceLock::new(),
         }
     }
 
@@ -53,10 +54,18 @@ impl Seat {
     pub(super) fn renew(&self, deadline: Instant) -> bool {
         let changed = deadline != self.deadline();
         if changed {
-            self.deadline.store(deadline.as_nanos(), Ordering::SeqCst);
-            self.moved.notify_waiters();
+            self.deadline.store(deadline.as_nanos(), Ordering::Release);
+            self.announce_move();
         }
         changed
+    }
+
+    fn announce_move(&self) {
+        // With the fence in `renewed`: either this sees the waiter, or the waiter sees the move.
+        fence(Ordering::SeqCst);
+        if let Some(moved) = self.moved.get() {
+            moved.notify_waiters();
+        }
     }
 
     /// Tells the holder to stop, and returns the first reason that was ever given.
@@ -70,7 +79,7 @@ impl Seat {
     pub(super) fn close(&self, reason: Reason) -> Reason {
         let reason = self.end(reason);
         self.closed.store(true, Ordering::SeqCst);
-        self.moved.notify_waiters();
+        self.announce_move();
         reason
     }
 
@@ -92,16 +101,18 @@ impl Seat {
         valid
     }
 
-    pub async fn verdict(&self) -> Result<Term, Option<Box<Refusal>>> {
-        wait(&self.decided, || self.verdict.get().cloned()).await
+    pub fn verdict(&self) -> impl Future<Output = Result<Term, Option<Box<Refusal>>>> {
+        wait(&self.decided, || self.verdict.get().cloned())
     }
 
-    pub async fn ended(&self) -> Reason {
-        wait(&self.decided, || self.ended.get().copied()).await
+    pub fn ended(&self) -> impl Future<Output = Reason> {
+        wait(&self.decided, || self.ended.get().copied())
     }
 
     pub async fn renewed(&self, seen: Instant) -> Option<Instant> {
-        wait(&self.moved, || {
+        let moved = self.moved.get_or_init(Box::default);
+        fence(Ordering::SeqCst);
+        wait(moved, || {
             let closed = self.closed.load(Ordering::SeqCst);
             let moved = Some(self.deadline()).filter(|deadline| *deadline != seen);
             (moved.is_some() || closed).then_some(moved)

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
 
-use doyen_core::{Config, Node as Core};
+use doyen_core::{Config, Node as Core, Standing};
 use tokio::sync::{oneshot, watch};
 
 use super::{Campaigns, Counters, Disk, Driver, Life, Mailbox, Wire};
@@ -53,11 +53,12 @@ pub(crate) async fn start(
         // The driver is only dropped after a panic, and that tells every holder to stop.
         let ended = catch_unwind(AssertUnwindSafe(|| driver.run(sleeper, real_time)));
         let name_in_use = driver.name_in_use.take();
-        let _ = driver.herald.send(vec![match (&name_in_use, ended) {
+        driver.reports.push(match (&name_in_use, ended) {
             (Some(clash), _) => Report::Warning(format!("stopping: {clash}")),
             (None, Err(_)) => Report::Warning("stopping: the node's thread panicked".to_owned()),
             (None, Ok(())) => Report::Stopped,
-        }]);
+        });
+        driver.pass_on_reports();
         life.send_modify(|life| life.name_in_use = name_in_use);
         drop(driver);
         crew.wait();
@@ -109,6 +110,7 @@ fn assemble(
         writing_since: None,
         write_error: None,
         herald,
+        report_at: None,
         life: life.clone(),
         names: HashMap::new(),
         counters: Counters::default(),
@@ -117,7 +119,16 @@ fn assemble(
         closing: None,
         name_in_use: None,
     };
+    let listening = driver
+        .wire
+        .udp()
+        .map(|udp| Report::Listening(udp.local_addr()));
+    driver.reports.extend(listening);
     driver.follow_roster();
-    driver.follow_standing();
+    // The core takes up its stored state in its first step, and reports any standing but this one.
+    driver.carry_out();
+    if driver.core.standing() == Standing::Founding {
+        driver.follow_standing();
+    }
     Ok((driver, sleeper))
 }

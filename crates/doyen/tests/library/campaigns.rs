@@ -252,7 +252,11 @@ async fn dropping_every_handle_releases_and_frees_the_port_and_the_directory() {
 async fn named_elections_spread_over_the_nodes_and_all_are_listed() {
     const ELECTIONS: usize = 600;
     let hosts = Hosts::new();
-    let nodes: [Node; 3] = hosts.start("abc").await;
+    let mut nodes = Vec::new();
+    for name in ['a', 'b', 'c'] {
+        let node = hosts.builder(name, "abc").lease(LEASE * 6).start().await;
+        nodes.push(node.unwrap());
+    }
     let mut changes = nodes[0].election("shard-7").changes().unwrap();
     for shard in 0..ELECTIONS {
         for node in &nodes {
@@ -283,6 +287,30 @@ async fn named_elections_spread_over_the_nodes_and_all_are_listed() {
     );
     let change = soon(changes.next()).await.unwrap();
     assert_eq!(change.election().unwrap().as_str(), "shard-7");
+}
+
+#[tokio::test]
+async fn a_shutdown_stays_until_more_releases_than_fit_a_window_have_arrived() {
+    let patient = |builder: doyen::Builder| builder.lease(LEASE * 6);
+    let cluster = soon(Cluster::start_with(["a", "b"], patient))
+        .await
+        .unwrap();
+    let (a, b) = (cluster.node("a"), cluster.node("b"));
+    for shard in 0..700 {
+        let election = a.election(format!("shard-{shard}"));
+        tokio::spawn(async move { election.run_while_leader(|_| pending::<()>()).await });
+    }
+    let count = |status: &doyen::Status, wanted: fn(&doyen::ElectionStatus) -> bool| {
+        status
+            .elections
+            .iter()
+            .filter(|election| wanted(election))
+            .count()
+    };
+    status_when(&b, |status| count(status, |e| e.leader.is_some()) == 700).await;
+    a.shutdown().await;
+    let status = status_when(&b, |status| count(status, |e| e.leader.is_some()) == 0).await;
+    assert_eq!(count(&status, |e| e.reason == Reason::Shutdown), 700);
 }
 
 #[tokio::test]

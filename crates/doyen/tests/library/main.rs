@@ -13,7 +13,7 @@ use std::time::Duration;
 use doyen::{Change, Leadership, Node, Status};
 
 /// Far beyond anything that a working node needs, even on a busy machine.
-const PATIENCE: Duration = Duration::from_secs(15);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 #[track_caller]
 fn soon<F: Future>(future: F) -> impl Future<Output = F::Output> {

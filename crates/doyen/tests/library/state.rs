@@ -130,7 +130,10 @@ async fn a_state_directory_of_format_1_still_opens() {
     let node = hosts.node('a', "a").await;
     let recorded = leaders(&node).await[0].token;
     assert_eq!(recorded, Some(1_798_897_293_554_139));
-    assert_eq!(node.status().await.unwrap().cluster.unwrap(), "2e257cf675c4462d");
+    assert_eq!(
+        node.status().await.unwrap().cluster.unwrap(),
+        "2e257cf675c4462d"
+    );
     assert!(lead(&node, "default").await.token() > recorded);
     let mark = node.election("backup").last_mark().await.unwrap();
     assert_eq!(mark, Some(doyen::Mark { slot: 7, stage: 1 }));
