@@ -1,5 +1,7 @@
 //! The messages of the three algorithms.
 
+use std::time::Duration;
+
 use minicbor::bytes::ByteVec;
 use minicbor::{Decode, Encode};
 
@@ -91,6 +93,9 @@ pub struct Seniority {
     /// Its priority.
     #[n(1)]
     pub priority: i32,
+    /// Its lease, which sets how often its members hear from it.
+    #[n(2)]
+    pub lease: Duration,
 }
 
 /// A message of the Invitation algorithm.

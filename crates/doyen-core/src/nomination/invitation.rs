@@ -20,6 +20,7 @@ use super::{Context, Nominator, Stance};
 use crate::disk::Disk;
 use crate::roster::Rank;
 use crate::timers::{Timers, earliest, fire};
+use crate::timing::Timing;
 use crate::{
     Event, Group, GroupId, Instant, InvitationMessage, MemberSet, Name, NodeId, Nomination,
     Seniority,
@@ -149,7 +150,11 @@ impl Invitation {
         if seniority(context).leads && !outranks_me(context, coordinator, theirs) {
             return self.form_alone(context);
         }
-        let until = context.local.now + context.local.timing.silence();
+        let until = context.local.now
+            + Timing {
+                lease: theirs.lease,
+            }
+            .silence();
         self.part = Part::Member { coordinator, until };
     }
 
@@ -416,6 +421,7 @@ fn seniority(context: &Context<'_>) -> Seniority {
     Seniority {
         leads: (context.stances)(Name::DEFAULT_ELECTION) == Stance::Leading,
         priority: context.local.priority(),
+        lease: context.local.timing.lease,
     }
 }
 
