@@ -9,6 +9,7 @@ pub mod guard;
 mod http;
 pub mod job;
 pub mod settings;
+mod sim;
 mod web;
 
 use std::io::{self, Write};
@@ -63,6 +64,9 @@ enum Command {
     Check(commands::check::Args),
     /// Run a real cluster on this machine, to break and to watch
     Demo(demo::Args),
+    /// Simulate the three algorithms, to learn them or to size a cluster
+    #[command(subcommand)]
+    Sim(sim::Command),
     /// Print a shell's completion script
     Completions(commands::manual::Completions),
     /// Write the man pages
@@ -90,6 +94,7 @@ impl Command {
             Self::Keygen => commands::init::keygen(),
             Self::Check(args) => args.run(),
             Self::Demo(args) => args.run(),
+            Self::Sim(command) => command.run(),
             Self::Completions(args) => args.run(),
             Self::Man(args) => args.run(),
         }

@@ -11,13 +11,17 @@
 //! ```
 #![deny(missing_docs)]
 
+mod built_in;
 mod checker;
+pub mod compare;
+pub mod draw;
 mod narration;
 mod report;
 mod scenario;
 mod trace;
 mod world;
 
+pub use built_in::BuiltIn;
 pub use report::*;
 pub use scenario::*;
 pub use trace::*;

@@ -23,6 +23,7 @@ pub use elections::{Planned, Single};
 use given::{Given, Layers};
 pub use local::Local;
 use mistake::Mistake;
+pub use mistake::Place;
 pub use paths::{Config, FILE_NAME, KEY_NAME, state_roots};
 use table::Scope;
 pub use table::{Flags, Overrides};

@@ -60,6 +60,26 @@ impl FromStr for Scenario {
     }
 }
 
+impl Scenario {
+    /// Adds one more line, whose setting goes over any earlier one.
+    ///
+    /// # Errors
+    ///
+    /// What is wrong with the line.
+    pub fn amend(&mut self, line: &str) -> Result<(), String> {
+        let (words, known) = (Words::new(line, 1, 0), self.steps.len());
+        let read = Line {
+            words,
+            scenario: self,
+        }
+        .read(line, &mut Vec::new());
+        self.steps[known..]
+            .iter_mut()
+            .for_each(|step| step.line = None);
+        read.map_err(|error| error.message)
+    }
+}
+
 /// Reads a duration as a scenario spells it.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     whole(text, Words::duration)
@@ -87,7 +107,9 @@ impl Line<'_> {
         let keyword = self.words.peek().to_owned();
         if keyword == "title" || keyword == "about" {
             let text = raw.split_whitespace().skip(1).collect::<Vec<_>>().join(" ");
-            if keyword == "title" {
+            if text.contains(char::is_control) {
+                return Err(self.words.wrong(0, "this text holds a control character"));
+            } else if keyword == "title" {
                 self.scenario.title = text;
             } else {
                 self.scenario.about.push(text);

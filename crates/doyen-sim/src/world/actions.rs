@@ -407,6 +407,7 @@ impl World<'_> {
     pub(super) fn handle(&mut self, due: Due) {
         match due {
             Due::Arrival(packet) => self.arrive(packet),
+            Due::Start(place) => self.drain(place),
             Due::Wake(place) => self.wake(place),
             Due::Landing(place, life) | Due::Written(place, life)
                 if self.hosts[place].life != life => {}

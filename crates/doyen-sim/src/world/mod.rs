@@ -68,6 +68,7 @@ impl Default for Options {
 #[derive(Clone, Debug)]
 enum Due {
     Arrival(Packet),
+    Start(usize),
     Wake(usize),
     /// A write of this life of this host reaches the disk.
     Landing(usize, u32),
@@ -173,7 +174,8 @@ impl<'a> World<'a> {
             self.reset_clock(place);
             if !self.scenario.down.contains(&self.hosts[place].number) {
                 self.start_node(place);
-                self.drain(place);
+                // The steps at time zero come before its first words.
+                self.queue.push(self.now, Due::Start(place));
             }
         }
     }

@@ -1,0 +1,102 @@
+//! `doyen sim`: the core that the daemon runs, on a virtual network.
+
+mod compare;
+mod json;
+mod run;
+mod summary;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use comfy_table::{CellAlignment, Table, presets};
+use doyen_sim::BuiltIn;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run a scenario, from flags, from a file or by name, and tell what happens
+    #[command(after_help = run::EXAMPLES)]
+    Run(run::Args),
+    /// List the built-in scenarios
+    List,
+    /// Put the three algorithms on the same faults, and compare what they cost
+    Compare(compare::Args),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Run(args) => args.run(),
+            Self::List => list(),
+            Self::Compare(args) => args.run(),
+        }
+    }
+}
+
+fn list() -> anyhow::Result<ExitCode> {
+    let rows = BuiltIn::ALL
+        .iter()
+        .map(|known| [known.name.to_owned(), known.scenario().title]);
+    let table = table(["NAME", "WHAT IT SHOWS"], 2, rows);
+    crate::print(format!(
+        "{table}\nRun one with `doyen sim run NAME`, or add --print to see its text.\n"
+    ))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The first `words` columns are aligned to the left, and the rest, as numbers, to the right.
+fn table<const N: usize>(
+    header: [&str; N],
+    words: usize,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(header)
+        .add_rows(rows);
+    for (place, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if place >= words {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt() + "\n"
+}
+
+/// A count with commas between its thousands.
+fn count(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Writes a file, or stdout for `-`.
+fn save(path: &Path, text: &str) -> anyhow::Result<()> {
+    let saved = if is_stdout(path) {
+        crate::print(text)
+    } else {
+        std::fs::write(path, text)
+    };
+    saved.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Whether the usual text may go to stdout, which one of these outputs may have taken.
+fn stdout_is_free<'a>(
+    json: bool,
+    outputs: impl IntoIterator<Item = Option<&'a Path>>,
+) -> anyhow::Result<bool> {
+    let takers = outputs
+        .into_iter()
+        .flatten()
+        .filter(|path| is_stdout(path))
+        .count()
+        + usize::from(json);
+    anyhow::ensure!(
+        takers <= 1,
+        "only one output can go to stdout; give the others a file name"
+    );
+    Ok(takers == 0)
+}

@@ -1,0 +1,4 @@
+//! The simulator, and the protocol as the simulator sees it.
+
+mod built_in;
+mod faults;
