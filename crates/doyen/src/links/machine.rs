@@ -60,7 +60,6 @@ impl Links {
         self.peers.get(&id)
     }
 
-    #[cfg(test)]
     pub fn strangers(&self) -> impl Iterator<Item = &Peer> {
         self.strangers.iter().filter_map(|id| self.peers.get(id))
     }

@@ -114,7 +114,6 @@ impl Network {
         Ok(network)
     }
 
-    #[cfg(test)]
     pub fn local_addr(&self) -> SocketAddr {
         self.socket.address
     }
@@ -254,6 +253,12 @@ impl Network {
 
     pub fn peer(&self, id: NodeId) -> Option<PeerLink> {
         self.links.peer(id).map(|peer| peer.report())
+    }
+
+    /// The linked peers that are not in the member list.
+    pub fn strangers(&self) -> impl Iterator<Item = (&Name, SocketAddr)> {
+        let linked = self.links.strangers().filter(|p| p.heard_at().is_some());
+        linked.filter_map(|peer| Some((&peer.name, peer.report().address?)))
     }
 
     pub fn traffic(&self) -> &Traffic {

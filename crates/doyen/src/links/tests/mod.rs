@@ -13,8 +13,9 @@ use std::time::Duration;
 use doyen_core::{Instant, Name, NodeId};
 
 use super::machine::Links;
+use super::report::{DropCause, Traffic};
 use super::wire::{Kind, MAX_DATAGRAM, Packet};
-use super::{DropCause, LinkEvent, LinkTrouble, NameInUse, Traffic};
+use super::{LinkEvent, LinkTrouble, NameInUse};
 use crate::key::{Key, KeyRing};
 
 const LEASE: Duration = Duration::from_millis(1500);
