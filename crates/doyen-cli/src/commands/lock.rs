@@ -136,6 +136,8 @@ impl Args {
             variables: Start::variables(&tenure.node, &self.name, tenure.token),
         });
         guard.entrust(Parting::Client(tenure.resignation()));
+        // This thread's pings keep the lock, and must not wait behind a command that fills the CPUs.
+        doyen::schedule_promptly();
         let mut told = None;
         let ending = loop {
             tokio::select! {

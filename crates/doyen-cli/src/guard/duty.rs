@@ -33,6 +33,7 @@ pub(super) fn run(briefing: Briefing) -> io::Result<()> {
         plan: briefing.plan,
         ledger: None,
         cgroup: None,
+        head_start: Duration::ZERO,
     };
     duty.serve()
         .inspect_err(|error| duty.watch.report(&Report::Failed(error.to_string())))
@@ -43,6 +44,8 @@ struct Duty {
     watch: Watch,
     ledger: Option<Ledger>,
     cgroup: Option<Cgroup>,
+    /// [`HEAD_START`], scaled down for a short lease.
+    head_start: Duration,
 }
 
 impl Duty {
@@ -79,6 +82,8 @@ impl Duty {
     }
 
     fn work(&mut self) -> io::Result<Ending> {
+        let span = self.watch.deadline() - now();
+        self.head_start = HEAD_START.min((span / 32).max(self.watch.terms.grace / 8));
         self.check_lease()?;
         if let Some(cause) = self.watch.stop {
             self.kill_all()?;
@@ -277,18 +282,14 @@ impl Duty {
     }
 
     fn stop_time(&self) -> Instant {
-        self.watch.deadline() - self.watch.terms.grace
+        self.watch.deadline() - self.watch.terms.grace.max(self.head_start)
     }
 
     /// When work that ignores the stop signal is killed, unless the lease is renewed first.
     fn kill_time(&self) -> Instant {
         let grace = self.watch.terms.grace;
-        let reserve = if self.plan.on_stop.is_empty() {
-            HEAD_START.min(grace / 8)
-        } else {
-            grace / 2
-        };
-        let latest = self.watch.deadline() - reserve;
+        let for_hook = grace / 2 * u32::from(!self.plan.on_stop.is_empty());
+        let latest = self.watch.deadline() - self.head_start.max(for_hook);
         // With the node dead nothing is renewed, and waiting for the deadline only delays the heir.
         let orphaned = self.watch.orphaned;
         orphaned.map_or(latest, |since| latest.min(since + grace))

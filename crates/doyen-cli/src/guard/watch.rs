@@ -13,6 +13,7 @@ use nix::sys::signal::{SigEvent, SigSet, SigevNotify, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::timer::{Expiration, Timer, TimerSetTimeFlags};
 use nix::sys::timerfd::{self, TimerFd, TimerFlags};
+use nix::sys::wait::{WaitStatus, waitpid};
 use nix::time::ClockId;
 use nix::unistd::{Pid, getppid};
 
@@ -212,8 +213,8 @@ impl Watch {
     fn dismiss_sentinel(&mut self) {
         if let Some(sentinel) = self.sentinel {
             let _ = kill(sentinel, Signal::SIGKILL);
-            let status = nix::sys::wait::waitpid(sentinel, None);
-            if let Ok(nix::sys::wait::WaitStatus::Signaled(_, signal, _)) = status {
+            let status = waitpid(sentinel, None);
+            if let Ok(WaitStatus::Signaled(_, signal, _)) = status {
                 self.sentinel_ended(Exit::Signal(signal as u8));
             }
             self.sentinel = None;

@@ -85,10 +85,12 @@ impl Runner {
         }
     }
 
-    /// Has a guard ready. A new one first runs the stop hook, if that is owed.
+    /// Has a guard ready, if there is anything to run. A new one first runs the stop hook, if that is owed.
     pub async fn prepare(&mut self) -> Result<()> {
         self.retire();
-        if self.standby.as_ref().is_some_and(|guard| !guard.is_lost()) {
+        let steps = [&self.plan.on_start, &self.plan.command, &self.plan.on_stop];
+        let has_work = steps.iter().any(|argv| !argv.is_empty());
+        if !has_work || self.standby.as_ref().is_some_and(|guard| !guard.is_lost()) {
             return Ok(());
         }
         let job = &self.duty.job;
@@ -111,8 +113,9 @@ impl Runner {
 
     /// Waits until the guard that stands by is gone.
     pub async fn standby_lost(&mut self) {
-        if let Some(guard) = &mut self.standby {
-            guard.lost().await;
+        match &mut self.standby {
+            Some(guard) => guard.lost().await,
+            None => std::future::pending().await,
         }
         self.standby = None;
     }
@@ -121,7 +124,12 @@ impl Runner {
     ///
     /// It must not be cancelled.
     pub async fn run(&mut self, lead: &Leadership, slot: Option<u64>) -> Ending {
-        let mut guard = self.standby.take().expect("a guard was prepared");
+        let Some(mut guard) = self.standby.take() else {
+            self.duty.job.enter(Phase::Running);
+            self.duty.ends(lead).await;
+            let (cause, exit) = (Cause::Ordered, None);
+            return Ending { cause, exit };
+        };
         let spec = self.duty.job.spec();
         let mut variables = Start::variables(lead.node().name(), &spec.election, lead.token());
         variables.extend(slot.map(|slot| format!("DOYEN_SLOT={slot}")));

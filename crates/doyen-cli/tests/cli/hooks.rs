@@ -36,18 +36,13 @@ fn assert_handed_over(cluster: &Cluster) {
     assert!(effects[2].starts_with("start"), "{effects:?}");
 }
 
-fn leads(cluster: &Cluster, node: &str) -> bool {
-    let answer = cluster.doyen(node, &["is-leader"]).output();
-    answer.unwrap().status.success()
-}
-
 #[test]
 fn a_node_deposed_during_its_start_hook_ends_it_and_runs_the_stop_hook() {
     let mut cluster = Cluster::new(&["a", "b", "c"], &with_command());
     cluster.touch("slow-start");
     cluster.start_all(&["serve"]);
     let first = first_leader(&cluster);
-    assert!(!leads(&cluster, &first));
+    assert!(!cluster.leads(&first));
     cluster.cut_off(&first);
     assert_handed_over(&cluster);
     assert_eq!(cluster.record.runs(), []);
@@ -59,7 +54,7 @@ fn a_node_deposed_during_its_start_hook_ends_it_and_runs_the_stop_hook() {
 fn the_lease_is_held_until_a_slow_stop_hook_has_ended() {
     let mut cluster = Cluster::of_three(HOOKS, &["serve"]);
     let first = first_leader(&cluster);
-    wait_until("the node to serve", || leads(&cluster, &first));
+    wait_until("the node to serve", || cluster.leads(&first));
     cluster.touch("slow-stop");
     cluster.node(&first).signal(SIGTERM);
     std::thread::sleep(LEASE * 2);

@@ -10,11 +10,15 @@ use nix::sys::signal::Signal::{SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM};
 use crate::support::*;
 
 fn lock(cluster: &Cluster, node: &str, arguments: &[&str]) -> Process {
-    Process::spawn(&mut cluster.doyen(node, &[&["lock", "door"], arguments].concat()))
+    let mut command = cluster.doyen(node, &[&["lock", "door"], arguments].concat());
+    Process::spawn(command.stderr(cluster.log_file(node)))
 }
 
-fn serving() -> Cluster {
-    let cluster = Cluster::of_three("", &["serve"]);
+/// For tests in which no holder may lose its lock, however busy the machine is.
+const LONG_LEASE: &str = "lease = '1.5s'";
+
+fn serving(settings: &str) -> Cluster {
+    let cluster = Cluster::of_three(settings, &["serve"]);
     cluster.await_ready();
     cluster
 }
@@ -67,7 +71,7 @@ fn await_turns(cluster: &Cluster, nodes: &[&str]) {
 
 #[test]
 fn a_counter_under_the_lock_loses_no_update_through_faults_and_no_node_starves() {
-    let mut cluster = serving();
+    let mut cluster = serving("");
     let successes = contend(&mut cluster, |cluster| {
         await_turns(cluster, &["a", "b", "c"]);
         cluster.cut_off("a");
@@ -100,7 +104,7 @@ fn a_counter_under_the_lock_loses_no_update_through_faults_and_no_node_starves()
 
 #[test]
 fn waiters_on_other_nodes_get_their_turn_before_a_queue_on_one_is_done() {
-    let cluster = serving();
+    let cluster = serving(LONG_LEASE);
     let mut holder = lock(&cluster, "a", &["$JOB"]);
     cluster.leader();
     let brief = ["$JOB", "--for", "30"];
@@ -123,7 +127,7 @@ fn waiters_on_other_nodes_get_their_turn_before_a_queue_on_one_is_done() {
 
 #[test]
 fn a_client_or_its_node_that_is_killed_or_frozen_never_overlaps_its_successor() {
-    let mut cluster = serving();
+    let mut cluster = serving("");
     let job = ["$JOB", STUBBORN[0], STUBBORN[1]];
     // The successor is on the same node in the first case, where only that node keeps them apart.
     let cases = [
@@ -150,7 +154,7 @@ fn a_client_or_its_node_that_is_killed_or_frozen_never_overlaps_its_successor() 
 
 #[test]
 fn the_code_is_the_commands_or_tells_why_it_did_not_run() {
-    let cluster = serving();
+    let cluster = serving(LONG_LEASE);
     let code = |arguments: &[&str]| lock(&cluster, "b", arguments).wait();
     assert_eq!(code(&["--timeout", "0", "--", "sh", "-c", "exit 7"]), 7);
     assert_eq!(code(&["no-such-program"]), 127);
@@ -167,11 +171,11 @@ fn the_code_is_the_commands_or_tells_why_it_did_not_run() {
 
 #[test]
 fn the_command_has_the_callers_descriptors_and_outlasts_a_lease() {
-    let mut cluster = Cluster::new(&["a"], "lease = '300ms'");
+    let mut cluster = Cluster::new(&["a"], LONG_LEASE);
     cluster.start("a", &["serve"]);
     cluster.await_ready();
     fs::write(cluster.path("input"), "third\n").unwrap();
-    let line = r#"echo first | "$DOYEN" lock door -- sh -c 'sleep 0.6; cat - /dev/fd/3' 3<input"#;
+    let line = r#"echo first | "$DOYEN" lock door -- sh -c 'sleep 1.6; cat - /dev/fd/3' 3<input"#;
     let output = cluster.command("a", "sh").args(["-c", line]).output();
     assert_eq!(output.unwrap().stdout, b"first\nthird\n");
 }

@@ -141,3 +141,13 @@ fn term_to_every_process_at_once_still_drains_the_job() {
     cluster.node("a").signal_all(SIGTERM);
     assert_eq!(cluster.node("a").wait(), 5);
 }
+
+#[test]
+fn an_election_with_nothing_to_run_is_led_without_a_guard() {
+    let mut cluster = Cluster::new(&["a"], "[elections.default]");
+    cluster.start("a", &["serve"]);
+    wait_until("the node to lead", || cluster.leads("a"));
+    assert!(children(cluster.node("a").pid()).is_empty());
+    cluster.node("a").signal(SIGTERM);
+    assert_eq!(cluster.node("a").wait(), 0);
+}

@@ -3,7 +3,8 @@
 mod process;
 mod relay;
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -54,11 +55,9 @@ impl Cluster {
             relay: Relay::new(names.len()),
             directory,
         };
-        let key = doyen::Key::generate().to_text().to_string();
-        let mut file = File::options();
-        std::os::unix::fs::OpenOptionsExt::mode(file.write(true).create(true), 0o600);
-        let file = file.open(cluster.path("doyen.key")).unwrap();
-        std::io::Write::write_all(&mut &file, key.as_bytes()).unwrap();
+        let key = cluster.path("doyen.key");
+        fs::write(&key, doyen::Key::generate().to_text().as_bytes()).unwrap();
+        fs::set_permissions(key, Permissions::from_mode(0o600)).unwrap();
         cluster.configure(settings);
         cluster
     }
@@ -111,6 +110,12 @@ impl Cluster {
         fs::remove_file(self.path(name)).unwrap();
     }
 
+    /// Where a node's stderr goes. A test that fails prints it.
+    pub fn log_file(&self, node: &str) -> File {
+        let log = self.path(&format!("{node}.log"));
+        File::options().append(true).create(true).open(log).unwrap()
+    }
+
     pub fn log(&self, node: &str) -> String {
         self.read(&format!("{node}.log"))
     }
@@ -150,6 +155,12 @@ impl Cluster {
         serde_json::from_slice(&output.stdout).unwrap_or_default()
     }
 
+    /// Whether `is-leader` says yes.
+    pub fn leads(&self, node: &str) -> bool {
+        let answer = self.doyen(node, &["is-leader"]).output();
+        answer.unwrap().status.success()
+    }
+
     /// Starts a node, in place of any earlier one of that name.
     pub fn start(&mut self, node: &str, arguments: &[&str]) {
         self.launch(node, self.doyen(node, arguments));
@@ -165,9 +176,7 @@ impl Cluster {
     pub fn launch(&mut self, node: &str, mut command: Command) {
         let index = self.index(node);
         self.nodes[index] = None;
-        let log = self.path(&format!("{node}.log"));
-        let log = File::options().append(true).create(true).open(log).unwrap();
-        self.nodes[index] = Some(Process::spawn(command.stderr(log)));
+        self.nodes[index] = Some(Process::spawn(command.stderr(self.log_file(node))));
     }
 
     /// A node's process.
