@@ -37,6 +37,14 @@ pub struct Target {
 }
 
 impl Target {
+    /// The node's name, if it was given.
+    pub fn node(&self) -> Option<&str> {
+        self.node
+            .as_deref()
+            .map(str::trim)
+            .filter(|node| !node.is_empty())
+    }
+
     /// The state directory of the node that is meant. It need not be running.
     pub fn state_dir(&self) -> anyhow::Result<PathBuf> {
         if let Some(directory) = self
@@ -50,17 +58,13 @@ impl Target {
         if let Some(directory) = state_dir {
             return Ok(directory);
         }
-        let node = self
-            .node
-            .clone()
-            .filter(|node| !node.trim().is_empty())
-            .or(listed_node);
+        let node = self.node().or(listed_node.as_deref());
         let roots = settings::state_roots();
         // The first root with a node ends the search, so that while one node is down its commands
         // never reach another cluster's.
         let mut found = roots
             .iter()
-            .map(|root| nodes_in(root, node.as_deref()))
+            .map(|root| nodes_in(root, node))
             .find(|found| !found.is_empty())
             .unwrap_or_default();
         if found.len() > 1 && found.iter().any(|directory| listens(directory)) {
@@ -94,9 +98,8 @@ impl Target {
 /// The state directories in `root`, of any node or of one.
 fn nodes_in(root: &Path, node: Option<&str>) -> Vec<PathBuf> {
     let entries = fs::read_dir(root).into_iter().flatten().flatten();
-    let named = entries.filter(|entry| {
-        node.is_none_or(|node| entry.file_name().eq_ignore_ascii_case(node.trim()))
-    });
+    let named = entries
+        .filter(|entry| node.is_none_or(|node| entry.file_name().eq_ignore_ascii_case(node)));
     let mut found: Vec<PathBuf> = named
         .map(|entry| entry.path())
         .filter(|path| path.join("lock").exists())

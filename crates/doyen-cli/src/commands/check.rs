@@ -1,6 +1,5 @@
 //! `doyen check`.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -70,16 +69,7 @@ pub fn advice(settings: &Settings) -> Vec<String> {
         (_, 2) => warnings.push("two voters survive no failure; a third would fix that, and it can be a witness on any small host".to_owned()),
         _ => {}
     }
-    if let Some(path) = &settings.key_file
-        && path
-            .metadata()
-            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o004 != 0)
-    {
-        warnings.push(format!(
-            "every user of this host can read the key; run chmod 600 {}",
-            path.display()
-        ));
-    }
+    warnings.extend(settings.key_exposure());
     warnings
 }
 

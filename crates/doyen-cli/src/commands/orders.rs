@@ -1,5 +1,6 @@
 //! The commands that change a running cluster. Each waits for its outcome.
 
+use anyhow::bail;
 use doyen::{Name, Role, Status};
 use reqwest::Method;
 
@@ -59,7 +60,19 @@ impl Drain {
         let client = Client::new(&self.target)?;
         let member = match self.member {
             Some(member) => member,
-            None => status(&client, &Name::default_election()).await?.node,
+            None => {
+                let own = status(&client, &Name::default_election()).await?.node;
+                if let Some(asked) = self
+                    .target
+                    .node()
+                    .filter(|asked| !asked.eq_ignore_ascii_case(own.as_str()))
+                {
+                    bail!(
+                        "--node names {asked}, but the node here is {own}; say which member you mean, as in `doyen drain {asked}`"
+                    );
+                }
+                own
+            }
         };
         let (order, outcome) = match drained {
             true => (

@@ -120,6 +120,9 @@ impl Daemon {
             )
         })?;
         api.serve_control(listener, connections)?;
+        if let Some(warning) = settings.key_exposure() {
+            tracing::warn!("{warning}");
+        }
         if !local.member.role.may_lead() {
             tracing::info!("{} is a witness: it votes, and runs no job", node.name());
         }

@@ -15,6 +15,10 @@ pub fn notify(state: &[NotifyState<'_>]) {
 /// Founding waits for other hosts, and there is no vote to protect yet. So that counts as started
 /// too, or `systemctl start` would hang on the first host of a new cluster.
 pub async fn report_ready(node: Node) {
+    // With a long lease, the quiet period alone outlasts the usual start time-out.
+    notify(&[NotifyState::ExtendTimeoutUsec(
+        (node.lease() * 3).as_micros() as u32,
+    )]);
     let founding = async {
         // A node that has lost its state is founding as well, until its peers answer.
         tokio::time::sleep(node.lease() * 2).await;

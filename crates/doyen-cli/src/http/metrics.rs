@@ -9,6 +9,7 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use doyen::Name;
+use futures_util::future::join_all;
 
 use super::{Api, Failure};
 
@@ -64,12 +65,18 @@ pub async fn metrics(State(api): State<Arc<Api>>) -> Result<impl IntoResponse, F
     if labelled.is_empty() {
         labelled.push(Name::default_election());
     }
-    let (mut leads, mut led) = (Vec::new(), Vec::new());
-    for name in &labelled {
+    let views = join_all(labelled.iter().map(async |name| {
         let election = api.node.election(name);
-        leads.push((name, u8::from(election.is_leader().await)));
-        led.push((name, u8::from(election.leader().await?.is_some())));
-    }
+        let (leads, leader) = tokio::join!(election.is_leader(), election.leader());
+        (
+            name,
+            u8::from(leads),
+            u8::from(matches!(leader, Ok(Some(_)))),
+        )
+    }));
+    let views = views.await;
+    let leads = views.iter().map(|(name, leads, _)| (name, leads));
+    let led = views.iter().map(|(name, _, led)| (name, led));
     let changes = node
         .changes
         .iter()

@@ -39,11 +39,15 @@ impl Given {
     /// Parses a TOML document.
     pub fn document(text: &str) -> Result<Self, Mistake> {
         let table = DeTable::parse(text).map_err(|error| {
-            let mistake = Place::File(error.span().unwrap_or(0..0)).mistake(error.message());
-            if error.message().contains("duplicate key") {
-                mistake.help("it is given twice: remove one, or give it another name")
-            } else {
-                mistake.help("the file is TOML: write key = \"value\", with straight quotes round text and durations")
+            let span = error.span().unwrap_or(0..0);
+            let before = &text[..text.floor_char_boundary(span.start)];
+            let line = text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next();
+            let odd = line.unwrap_or_default().chars().find(|each| !each.is_ascii() && !each.is_alphanumeric());
+            let mistake = Place::File(span).mistake(error.message());
+            match odd {
+                _ if error.message().contains("duplicate key") => mistake.help("it is given twice: remove one, or give it another name"),
+                Some(odd) => mistake.help(format!("this line holds U+{:04X}, perhaps from a paste: retype it with plain spaces and straight quotes", u32::from(odd))),
+                None => mistake.help("the file is TOML: write key = \"value\", with straight quotes round text and durations"),
             }
         })?;
         Self::convert(

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -100,6 +101,23 @@ impl Settings {
         )?;
         text.parse()
             .with_context(|| format!("cannot use the key in {}", path.display()))
+    }
+
+    /// A warning, if the key is no secret on this host.
+    pub fn key_exposure(&self) -> Option<String> {
+        let path = self.key_file.as_ref()?;
+        let mode = |path: &Path| path.metadata().map_or(0, |file| file.permissions().mode());
+        let reachable = path
+            .canonicalize()
+            .ok()?
+            .ancestors()
+            .skip(1)
+            .all(|directory| mode(directory) & 0o001 != 0);
+        let warning = format!(
+            "every user of this host can read the key; run chmod 600 {}",
+            path.display()
+        );
+        (reachable && mode(path) & 0o004 != 0).then_some(warning)
     }
 
     pub fn http_token(&self) -> anyhow::Result<Option<String>> {

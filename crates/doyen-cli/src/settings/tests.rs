@@ -152,6 +152,7 @@ fn each_mistake_is_shown_at_its_place_with_a_remedy() {
         (top("leese = '1s'"), "1:1", "did you mean `lease`?"),
         (top("lease = 1500"), "1:9", "has no unit"),
         (top("lease = 1.5s"), "1:", "straight quotes"),
+        (top("lease\u{a0}= '1s'"), "1:", "U+00A0"),
         (top("lease = '1ms'"), "1:9", "from 10ms to 10m"),
         (top("lease = '1s'\nLease = '2s'"), "2:1", "given twice"),
         (
