@@ -1,12 +1,18 @@
 //! The `doyen` binary, tested as real processes on loopback. Nothing here needs root.
 
+mod daemon;
 mod demo;
 mod faults;
 mod health;
 mod hooks;
+mod hosts;
+mod http;
 mod lock;
+mod operations;
 mod privileged;
 mod running;
 mod schedule;
+mod setup;
+mod sidecar;
 mod support;
 mod terminal;
