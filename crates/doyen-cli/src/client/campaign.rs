@@ -55,8 +55,9 @@ impl Client {
                     break elected;
                 }
             };
+            let interval = Duration::from_millis(elected.ping_ms);
             let mut tenure = Tenure::new(self.clone(), elected, asked, lines);
-            if tenure.becomes_usable().await {
+            if tenure.becomes_usable(interval).await {
                 return Ok(tenure);
             }
             tenure.resign().await;
@@ -94,8 +95,8 @@ impl Tenure {
     }
 
     /// After a long wait little is left of the first grant, so the first ping must bring more.
-    async fn becomes_usable(&mut self) -> bool {
-        while self.deadline() - doyen::now() <= self.grace * 5 / 4 {
+    async fn becomes_usable(&mut self, ping_interval: Duration) -> bool {
+        while self.deadline() - doyen::now() <= self.grace + ping_interval * 2 {
             if let Change::Stop(_) = self.changed().await {
                 return false;
             }
