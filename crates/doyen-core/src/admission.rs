@@ -12,8 +12,8 @@ use crate::lease::ballot::Powers;
 use crate::local::Local;
 use crate::timing::AMNESIA;
 use crate::{
-    Acceptor, BootId, Charter, CharterId, ClusterId, Instant, Marks, NodeId, Profile, Quorum,
-    Roster, Standing, Stored, Term, Testimony, Voters,
+    Acceptor, BootId, Charter, CharterId, ClusterId, Instant, LEASES, Marks, NodeId, Profile,
+    Quorum, Roster, Standing, Stored, Term, Testimony, Voters,
 };
 
 /// How many terms are reserved on disk ahead of the highest, so that no grant waits for a write.
@@ -53,6 +53,10 @@ pub(crate) struct Admission {
     answered_founder_at: Instant,
     /// The stored voter set, and since when this start has had it on disk.
     settled: Option<(CharterId, Instant)>,
+    /// Since when the disk has lacked something that the next grant needs.
+    unwritten_since: Option<Instant>,
+    /// That has lasted too long for claimants to go on counting on this voter.
+    pub stalled: bool,
 }
 
 impl Admission {
@@ -73,6 +77,8 @@ impl Admission {
             founders: BTreeMap::new(),
             answered_founder_at: local.now,
             settled: None,
+            unwritten_since: None,
+            stalled: false,
         }
     }
 
@@ -145,6 +151,7 @@ impl Admission {
                 .cloned(),
             marks: stored.marks.clone(),
             acceptor: stored.acceptor.clone(),
+            voters_digest: charter.map_or(0, |charter| charter.voters.0.voters_digest()),
         })
     }
 
@@ -175,9 +182,13 @@ impl Admission {
             .charter
             .filter(|_| founding || CharterId::lags(own, profile.charter))
         {
+            let voters = (testimony.voters).unwrap_or_else(|| Voters(self.listed.clone()));
+            if voters.0.voters_digest() != testimony.voters_digest {
+                return;
+            }
             let charter = Charter {
                 id,
-                voters: (testimony.voters).unwrap_or_else(|| Voters(self.listed.clone())),
+                voters,
                 floor: testimony.floor,
                 marks: testimony.marks.clone(),
             };
@@ -187,7 +198,7 @@ impl Admission {
         if !stateless || (cluster.is_some() && cluster != own.map(|own| own.cluster)) {
             return;
         }
-        self.quiet = self.quiet.max(testimony.longest);
+        self.quiet = self.quiet.max(testimony.longest.min(*LEASES.end()));
         disk.update(|stored| {
             stored.marks.merge(&testimony.marks);
             if own.is_some() && profile.charter == own {
@@ -326,7 +337,9 @@ impl Admission {
     /// Founds or joins if it can. The caller then puts any new voter set in force.
     pub fn advance(&mut self, local: &mut Local, disk: &mut Disk) {
         if local.quorum == Quorum::None || disk.state().charter.is_some() {
-            self.evidence.clear();
+            if !self.evidence.is_empty() {
+                self.evidence.clear();
+            }
         } else if self.charter.is_none() {
             self.try_to_found(local, disk);
         } else if self.standing == Standing::Joining
@@ -373,6 +386,13 @@ impl Admission {
             }
         }
         let durable = disk.durable();
+        let unwritten = disk.state().charter.is_some()
+            && (durable.charter.is_none()
+                || durable.ceiling <= local.highest
+                || durable.longest < longest);
+        self.unwritten_since = unwritten.then(|| self.unwritten_since.unwrap_or(local.now));
+        self.stalled = (self.unwritten_since)
+            .is_some_and(|since| local.now - since >= local.timing.patience());
         Powers {
             able: self.standing == Standing::Ready && local.roster.votes(local.id),
             floor: self.floor,

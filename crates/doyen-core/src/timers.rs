@@ -58,7 +58,11 @@ impl<K: Ord + Clone, V> Timers<K, V> {
 
 /// The first of some timers, any of which may be unset.
 pub(crate) fn earliest(timers: impl IntoIterator<Item = Option<Instant>>) -> Option<Instant> {
-    timers.into_iter().flatten().min()
+    let earlier = |first: Option<Instant>, timer: Option<Instant>| match (first, timer) {
+        (Some(first), Some(timer)) => Some(first.min(timer)),
+        _ => first.or(timer),
+    };
+    timers.into_iter().fold(None, earlier)
 }
 
 /// Clears a timer that is due, and says whether it was.

@@ -35,6 +35,10 @@ impl Checker {
         }
     }
 
+    pub fn last_token(&self, election: usize) -> Option<Term> {
+        self.tokens.get(&election).map(|(term, _)| *term)
+    }
+
     pub fn highest_mark(&self, election: usize) -> Option<Mark> {
         self.marks.get(&election)?.iter().max().copied()
     }

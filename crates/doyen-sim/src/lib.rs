@@ -15,6 +15,8 @@ mod built_in;
 mod checker;
 pub mod compare;
 pub mod draw;
+pub mod fuzz;
+pub mod graphs;
 mod narration;
 mod report;
 mod scenario;

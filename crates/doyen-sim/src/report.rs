@@ -1,5 +1,6 @@
 //! What came of a run. Every time is true time since the scenario's zero.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -29,6 +30,8 @@ pub struct Report {
     pub overlaps: u64,
     /// How many events were simulated.
     pub events: u64,
+    /// After `expect promises`, how often each thing of interest happened.
+    pub sights: BTreeMap<&'static str, u64>,
     /// The record of the run, if one was asked for.
     pub trace: Option<Trace>,
 }
@@ -157,6 +160,14 @@ pub enum FailureKind {
     Mark,
     /// A group id was used twice.
     GroupId,
+    /// Two nodes had different voter sets under one version.
+    VoterSet,
+    /// A node could lead for three leases and nobody did, or a node never came to vote.
+    Vacancy,
+    /// A leader with a majority was deposed, and not by a priority or an operator.
+    NeedlessChange,
+    /// A node panicked. Only [`crate::fuzz::judge`] catches that.
+    Panic,
     /// A node asked to be woken again and again with no time passing.
     Spin,
     /// The cluster did not settle before time zero.

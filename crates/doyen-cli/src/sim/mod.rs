@@ -1,6 +1,7 @@
 //! `doyen sim`: the core that the daemon runs, on a virtual network.
 
 mod compare;
+mod fuzz;
 mod json;
 mod run;
 mod summary;
@@ -21,6 +22,10 @@ pub enum Command {
     List,
     /// Put the three algorithms on the same faults, and compare what they cost
     Compare(compare::Args),
+    /// Run random histories, and check every promise in each
+    Fuzz(fuzz::Args),
+    /// Run every link graph on a few nodes, and check that each gets one stable leader
+    Graphs(fuzz::GraphArgs),
 }
 
 impl Command {
@@ -28,6 +33,8 @@ impl Command {
         match self {
             Self::Run(args) => args.run(),
             Self::List => list(),
+            Self::Fuzz(args) => fuzz::run(&args),
+            Self::Graphs(args) => fuzz::run_graphs(&args),
             Self::Compare(args) => args.run(),
         }
     }

@@ -222,7 +222,7 @@ impl Holder {
                     self.unflushed.all = true;
                 } else if in_the_way {
                     self.withdraw(local, &election);
-                } else if response.verdict == Verdict::Refuse {
+                } else if response.verdict == Verdict::Refuse && term < Term::MAX {
                     let (candidacy, title, cause) = (stake.candidacy, stake.title, stake.cause);
                     self.claim(local, &election, candidacy, title, cause);
                 } else if offered {

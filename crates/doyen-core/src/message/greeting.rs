@@ -54,6 +54,9 @@ pub struct Profile {
     /// Its version of Doyen.
     #[n(13)]
     pub version: String,
+    /// Whether its votes have long been waiting for its disk.
+    #[n(14)]
+    pub stalled: bool,
 }
 
 /// Asks for a [`Welcome`].
@@ -114,4 +117,7 @@ pub struct Testimony {
     /// Its part in choosing the next voter set.
     #[n(7)]
     pub acceptor: Acceptor,
+    /// A digest of its voter set. The asker's settings may have changed since it asked.
+    #[n(8)]
+    pub voters_digest: u64,
 }

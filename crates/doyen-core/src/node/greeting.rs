@@ -60,6 +60,7 @@ impl Node {
             cannot_reach: local.peers.suspects().take(MAX_UNREACHABLE).collect(),
             note: self.greeting.note.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
+            stalled: self.admission.stalled,
         }
     }
 
@@ -179,7 +180,7 @@ impl Node {
         if full && !roster.has(from) && !peers.table.contains_key(&from) {
             return false;
         }
-        let gist = |p: &Profile| (p.boot, p.charter, p.standing);
+        let gist = |p: &Profile| (p.boot, p.charter, p.standing, p.stalled);
         let known = &mut peers.table.entry(from).or_default().profile;
         let news = known.as_deref().map(gist) != Some(gist(&profile));
         let highest = profile.highest;
@@ -239,11 +240,11 @@ impl Node {
     pub(super) fn can_count_on(&self, id: NodeId) -> bool {
         let has_state = |standing| matches!(standing, Standing::Quiet | Standing::Ready);
         if id == self.local.id {
-            return has_state(self.admission.standing);
+            return has_state(self.admission.standing) && !self.admission.stalled;
         }
         let cluster = |charter: Option<CharterId>| charter.map(|charter| charter.cluster);
         let ours = |p: &Profile| {
-            has_state(p.standing) && cluster(p.charter) == cluster(self.local.charter)
+            has_state(p.standing) && !p.stalled && cluster(p.charter) == cluster(self.local.charter)
         };
         let peer = self.local.peers.table.get(&id);
         !self.local.peers.is_suspect(id)

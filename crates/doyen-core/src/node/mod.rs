@@ -245,15 +245,17 @@ impl Node {
         loop {
             self.update_membership();
             self.holder.flush(&mut self.local);
-            while let Some(message) = self.local.loopback.pop_front() {
-                self.dispatch(self.local.id, message);
+            if !self.local.loopback.is_empty() {
+                while let Some(message) = self.local.loopback.pop_front() {
+                    self.dispatch(self.local.id, message);
+                }
+                self.update_membership();
             }
-            self.update_membership();
             self.review_some();
             self.voter.flush(&mut self.local);
             self.holder.flush(&mut self.local);
             let reviewed = self.local.unreviewed.is_empty() || self.reviews_left == 0;
-            if self.local.loopback.is_empty() && reviewed {
+            if self.local.loopback.is_empty() && reviewed && !self.local.peers.changed {
                 break;
             }
         }
@@ -266,7 +268,7 @@ impl Node {
         if self.admission.charter.as_ref().map(|charter| charter.id) != self.local.charter {
             self.put_roster_in_force();
         }
-        let standing = self.admission.standing;
+        let (standing, stalled) = (self.admission.standing, self.admission.stalled);
         let longest = (self
             .voter
             .longest_promise()
@@ -276,10 +278,10 @@ impl Node {
             .admission
             .powers(&mut self.local, &mut self.disk, longest);
         self.voter.set_powers(&mut self.local, powers);
-        let moved = standing != self.admission.standing;
-        if moved {
+        if standing != self.admission.standing {
             self.local.report(Event::StandingChanged);
         }
+        let moved = (standing, stalled) != (self.admission.standing, self.admission.stalled);
         if take(&mut self.local.peers.changed) || moved {
             let hindrance = self.take_stock();
             let flipped = hindrance != self.hindrance;

@@ -28,6 +28,9 @@ impl Node {
     }
 
     pub(super) fn review_some(&mut self) {
+        if self.local.unreviewed.is_empty() {
+            return;
+        }
         let waiting = iter::from_fn(|| self.local.unreviewed.pop_first());
         let batch: Vec<_> = waiting.take(self.reviews_left).collect();
         self.reviews_left -= batch.len();

@@ -241,7 +241,7 @@ impl Node {
         }
         Some(Charter {
             id: CharterId {
-                version: current.version + 1,
+                version: current.version.saturating_add(1),
                 ..current
             },
             voters: self.next_voters(task).ok()??,

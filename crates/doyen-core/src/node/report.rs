@@ -7,8 +7,8 @@ use super::Node;
 use super::election::Election;
 use crate::lease::stake::Phase;
 use crate::{
-    ClusterId, ElectionStatus, Group, Hindrance, Instant, Leader, Lease, Member, MemberStatus,
-    Mismatch, Name, NodeId, Profile, Roster, Standing,
+    CharterId, ClusterId, ElectionStatus, Group, Hindrance, Instant, Leader, Lease, Member,
+    MemberStatus, Mismatch, Name, NodeId, Profile, Roster, Standing,
 };
 
 impl Node {
@@ -20,6 +20,11 @@ impl Node {
     /// The cluster that it belongs to.
     pub fn cluster(&self) -> Option<ClusterId> {
         self.local.charter.map(|charter| charter.cluster)
+    }
+
+    /// The voter set in force.
+    pub fn charter(&self) -> Option<CharterId> {
+        self.local.charter
     }
 
     /// The configured members, under the stored voter set.

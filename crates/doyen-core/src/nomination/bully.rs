@@ -6,15 +6,19 @@
 //! It assumes that every node reaches every other, and that a live node answers in time. Where that
 //! fails it nominates two nodes, and the lease lets only one of them lead.
 //!
-//! It departs from the classic form in two ways, both to save waiting:
+//! It departs from the classic form in these ways:
 //! - A higher node that is no candidate says so, with DECLINE.
 //! - A node that is already known to be silent is asked, but not waited for.
+//! - After a few elections in a row a node waits for the others to fall quiet.
 
 use std::collections::BTreeSet;
 
 use super::{Context, Nominator, Stance};
 use crate::timers::Timers;
 use crate::{BullyMessage, Instant, Name, NodeId, Nomination};
+
+/// Where lists disagree about ranks, or two nodes keep claiming, each election would set off more.
+const MAX_HELD: u8 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Phase {
@@ -32,6 +36,8 @@ struct Run {
     /// A node holds one election in each round. One for each ELECTION received is exponential.
     round: Option<u64>,
     phase: Phase,
+    /// How many elections it has held without a pause.
+    held: u8,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -47,14 +53,22 @@ impl Bully {
             // Long enough for the higher node to wait for its own answers first.
             Phase::Answered | Phase::Following(_) | Phase::Won => answer * 5 / 2,
         };
+        let held = self.held(election) + u8::from(matches!(phase, Phase::Asking(_)));
         (self.runs).set(
             election.clone(),
             context.local.now + wait,
-            Run { round, phase },
+            Run { round, phase, held },
         );
     }
 
+    fn held(&self, election: &Name) -> u8 {
+        self.runs.get(election).map_or(0, |run| run.held)
+    }
+
     fn hold_election(&mut self, context: &mut Context<'_>, election: &Name, round: u64) {
+        if self.held(election) >= MAX_HELD {
+            return;
+        }
         let roster = context.local.roster.clone();
         let higher: Vec<NodeId> =
             (roster.ranking(election.as_str()).above(context.local.id)).collect();
@@ -157,6 +171,7 @@ impl Nominator for Bully {
                 Some(Run {
                     round,
                     phase: Phase::Asking(awaited),
+                    ..
                 }),
             ) => {
                 let round = *round;

@@ -22,6 +22,8 @@ pub enum Expectation {
     Count(Bound, Measure),
     /// Each of these nodes is up and reports this.
     Node(Nodes, View),
+    /// From now on there is a leader whenever there can be one, and no needless change.
+    Promises,
 }
 
 /// A bound on a count.

@@ -376,6 +376,8 @@ impl Line<'_> {
             Expectation::Leaders(self.numbers()?, self.election()?)
         } else if self.words.eat_any(&["group", "groups"]) {
             Expectation::Groups(self.sides(Self::numbers)?)
+        } else if self.words.eat("promises") {
+            Expectation::Promises
         } else if self.words.eat("new groups") {
             Expectation::NewGroups(self.duration_after("since")?)
         } else if self.words.eat_any(&["node", "nodes"]) {

@@ -301,6 +301,7 @@ impl Display for Expectation {
                     joined(groups.iter().map(|group| Numbers(group)), " | ")
                 )
             }
+            Self::Promises => f.write_str("promises"),
             Self::NewGroups(since) => write!(f, "new groups{}", duration_clause("since", *since)),
             Self::Count(Bound::Exactly(0), measure) => write!(f, "no {measure}"),
             Self::Count(Bound::Exactly(count), measure) => write!(f, "{count} {measure}"),

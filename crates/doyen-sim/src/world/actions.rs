@@ -94,6 +94,7 @@ impl World<'_> {
         ) {
             self.record_links();
         }
+        self.survey();
     }
 
     fn partition(&mut self, sides: &[Nodes]) {
@@ -409,6 +410,7 @@ impl World<'_> {
             Due::Arrival(packet) => self.arrive(packet),
             Due::Start(place) => self.drain(place),
             Due::Wake(place) => self.wake(place),
+            Due::Inspection => self.inspect(),
             Due::Landing(place, life) | Due::Written(place, life)
                 if self.hosts[place].life != life => {}
             Due::Landing(place, _) => self.land_write(place),

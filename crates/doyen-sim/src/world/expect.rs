@@ -36,6 +36,7 @@ impl World<'_> {
                     |leaders| matches!(*leaders, [one] if allowed(one)),
                 )
             }
+            Expectation::Promises => Ok(()),
             Expectation::Groups(expected) => self.check_groups(expected),
             Expectation::NewGroups(since) => {
                 let since = self.zero.unwrap_or_default() + nanos(*since);

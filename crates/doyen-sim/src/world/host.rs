@@ -80,6 +80,8 @@ pub(super) struct Host {
     pub disk: Option<Stored>,
     /// The node's write, until it lands.
     pub write: Option<Box<Stored>>,
+    /// When the node learns that its last write has landed.
+    pub written_at: Time,
     /// Counts starts and stops, so that what was due for an earlier node is dropped.
     pub life: u32,
     pub node: Option<Box<Node>>,
@@ -124,6 +126,7 @@ impl Host {
             clock: Clock::TRUE,
             disk: None,
             write: None,
+            written_at: 0,
             life: 0,
             node: None,
             started_with: (scenario.quorum, scenario.lease),
@@ -262,6 +265,7 @@ impl World<'_> {
             self.judge(verdict);
         }
         self.record_event(place, &event);
+        self.watch_event(place, &event);
         match event {
             Event::Elected { election, lease } => {
                 self.start_work(place, self.elections[&election], lease);
@@ -370,8 +374,9 @@ impl World<'_> {
             return;
         };
         host.disk = Some(*stored);
+        host.written_at = self.now + nanos(time) / 2;
         self.queue
-            .push(self.now + nanos(time) / 2, Due::Written(place, host.life));
+            .push(host.written_at, Due::Written(place, host.life));
         self.witness(place, Moment::HasWritten);
     }
 }

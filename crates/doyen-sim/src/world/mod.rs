@@ -5,6 +5,7 @@ mod clock;
 mod expect;
 mod host;
 mod network;
+mod promises;
 mod queue;
 mod record;
 mod script;
@@ -20,6 +21,7 @@ use rustc_hash::FxHashMap;
 
 use self::host::Host;
 use self::network::{Network, Packet};
+use self::promises::Watch;
 use self::queue::Queue;
 use self::record::Recorder;
 use self::script::Script;
@@ -74,6 +76,8 @@ enum Due {
     Landing(usize, u32),
     /// The node learns of that.
     Written(usize, u32),
+    /// The promises of liveness are looked at.
+    Inspection,
 }
 
 /// A scenario being run. A copy runs on by itself.
@@ -98,6 +102,7 @@ pub struct World<'a> {
     /// For each election, the deadline and the node of the last work that lost its power.
     unplugged: Vec<(Time, Number)>,
     checker: Checker,
+    watch: Option<Box<Watch>>,
     failures: Vec<Failure>,
     halted: bool,
     leaderships: Vec<Leadership>,
@@ -141,6 +146,7 @@ impl<'a> World<'a> {
             hosts,
             unplugged: vec![(0, 0); scenario.elections.len()],
             checker: Checker::default(),
+            watch: None,
             failures: Vec::new(),
             halted: false,
             leaderships: Vec::new(),
@@ -351,6 +357,10 @@ impl<'a> World<'a> {
     /// Runs on to the end of the scenario.
     pub fn finish(mut self) -> Report {
         self.run_until(self.scenario.duration());
+        self.report()
+    }
+
+    fn report(mut self) -> Report {
         let change = self.last_change.filter(|_| self.agrees());
         Report {
             ended: self.now(),
@@ -363,6 +373,7 @@ impl<'a> World<'a> {
             backstops: self.backstops,
             overlaps: self.overlaps,
             events: self.events,
+            sights: self.watch.map(|watch| watch.sights).unwrap_or_default(),
         }
     }
 }

@@ -41,6 +41,11 @@ impl Link {
         }
     }
 
+    /// Whether it delivers every message within this time.
+    pub fn is_clean(&self, within: Time) -> bool {
+        !self.is_down() && self.loss == 0 && self.delay + self.jitter <= within
+    }
+
     pub fn is_down(&self) -> bool {
         self.cut || self.parted
     }
@@ -163,6 +168,7 @@ impl World<'_> {
             0
         };
         let arrives = self.now + link.delay + jitter;
+        self.watch_flight(&packet.message, arrives);
         packet.flight = self.record_send(&packet, arrives, Fate::InFlight, copy);
         self.queue.push_in_line(arrives, Due::Arrival(packet));
         if self.queue.len() > MAX_IN_FLIGHT {

@@ -4,7 +4,7 @@ use doyen_core::NodeId;
 
 use super::queue::Queue;
 use super::{Time, World, nanos};
-use crate::{Action, Failure, FailureKind, Step, Trigger};
+use crate::{Action, Expectation, Failure, FailureKind, Step, Trigger};
 
 /// Something that a node has just done, for which a [`Trigger`] may be watching.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +75,9 @@ impl<'a> World<'a> {
         let Action::Expect(expectation) = action else {
             return self.act(action);
         };
+        if *expectation == Expectation::Promises {
+            self.watch_promises();
+        }
         if let Err(found) = self.check(expectation) {
             let (kind, at) = (FailureKind::Expectation, self.since_zero(self.now));
             let text = format!("expected {expectation}, but {found}");

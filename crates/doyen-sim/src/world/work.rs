@@ -37,6 +37,13 @@ impl Work {
 
 impl World<'_> {
     pub(super) fn start_work(&mut self, place: usize, election: usize, lease: Lease) {
+        // The node stalled before it could pass the news on, and a guard starts nothing that late.
+        if self.hosts[place].clock.reaches(lease.deadline) <= self.now {
+            return self.feed(
+                place,
+                Input::Release(election, lease.term, Reason::LostMajority),
+            );
+        }
         let (node, name) = (self.hosts[place].number, &self.scenario.elections[election]);
         let leased = self.hosts[place].started_with.0 == Quorum::Majority;
         let mut rivals = self.hosts.iter().flat_map(|host| {
@@ -162,7 +169,9 @@ impl World<'_> {
                 .map_or(Reason::LostMajority, |(_, reason)| reason);
             self.end_work(place, &work, reason);
             let Some(farewell) = work.farewell else {
-                self.feed(place, Input::Release(work.election, work.term, reason));
+                if !self.forgets_to_release(place, work.election) {
+                    self.feed(place, Input::Release(work.election, work.term, reason));
+                }
                 continue;
             };
             for peer in (0..self.hosts.len()).filter(|peer| *peer != place) {
@@ -176,6 +185,7 @@ impl World<'_> {
         let killed = work.end(self.hosts[place].clock) <= self.now
             && work.stopping.is_none_or(|(at, _)| at > self.now);
         self.record_work_end(place, work.election, killed);
+        self.watch_work_end(work.election, reason);
         self.note_change();
     }
 
