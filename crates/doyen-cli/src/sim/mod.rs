@@ -18,6 +18,8 @@ pub enum Command {
     /// Run a scenario, from flags, from a file or by name, and tell what happens
     #[command(after_help = run::EXAMPLES)]
     Run(run::Args),
+    /// Serve the playground: the three algorithms to watch and to break, in a browser
+    Play(crate::web::playground::Args),
     /// List the built-in scenarios
     List,
     /// Put the three algorithms on the same faults, and compare what they cost
@@ -32,6 +34,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(args) => args.run(),
+            Self::Play(args) => args.run(),
             Self::List => list(),
             Self::Fuzz(args) => fuzz::run(&args),
             Self::Graphs(args) => fuzz::run_graphs(&args),

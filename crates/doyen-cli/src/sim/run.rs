@@ -92,8 +92,11 @@ struct Output {
     /// Write a Mermaid sequence diagram; `-` is stdout
     #[arg(long, value_name = "FILE")]
     mermaid: Option<PathBuf>,
+    /// Write a replay that opens in a browser, offline; `-` is stdout
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Print the scenario as a file, and do not run it
-    #[arg(long, conflicts_with_all = ["show", "json", "svg", "mermaid"])]
+    #[arg(long, conflicts_with_all = ["show", "json", "svg", "mermaid", "html"])]
     print: bool,
 }
 
@@ -215,7 +218,13 @@ impl Args {
             return Ok(ExitCode::SUCCESS);
         }
         let pictures = [output.svg.as_deref(), output.mermaid.as_deref()];
-        let tell = stdout_is_free(output.json, pictures)?;
+        let tell = stdout_is_free(
+            output.json,
+            pictures.into_iter().chain([output.html.as_deref()]),
+        )?;
+        if let Some(path) = &output.html {
+            save(path, &crate::web::offline::page(&scenario)?)?;
+        }
         let (drawn, large) = (
             pictures.iter().any(Option::is_some),
             scenario.nodes.len() > draw::MAX_NODES,

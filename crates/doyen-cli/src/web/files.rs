@@ -12,6 +12,7 @@ macro_rules! embed {
 }
 
 pub const DASHBOARD: &str = include_str!("../../web/src/dashboard/index.html");
+pub const PLAYGROUND: &str = include_str!("../../web/src/playground/index.html");
 
 /// Each file's path below `assets/`, and its text.
 pub const ASSETS: &[(&str, &str)] = embed![
@@ -34,6 +35,17 @@ pub const ASSETS: &[(&str, &str)] = embed![
     "dashboard/style.css",
     "dashboard/timeline.js",
     "dashboard/words.js",
+    "playground/controls.js",
+    "playground/diagram.js",
+    "playground/hands.js",
+    "playground/main.js",
+    "playground/moment.js",
+    "playground/panels.js",
+    "playground/player.js",
+    "playground/sharing.js",
+    "playground/stage.js",
+    "playground/style.css",
+    "playground/time.js",
 ];
 
 /// What every page forbids: whatever it does not name, and turning any string into markup.

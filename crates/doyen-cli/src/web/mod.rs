@@ -3,6 +3,9 @@
 pub mod demo;
 mod files;
 mod local;
+pub mod offline;
+pub mod playground;
+mod replay;
 
 use axum::Router;
 

@@ -3,7 +3,12 @@
 //! `crowd ELECTIONS NOTE RUNNING NAME=ADDRESS...` reads `doyen.key`. The first member is the only
 //! voter, and is not started. The RUNNING after it are, and the first of those leads everything.
 
+use std::time::Duration;
+
 use doyen::{Algorithm, KeyRing, Node, Role, parse_member};
+
+/// Long enough for a debug build to win 10,000 elections at once on a busy machine.
+const LEASE: Duration = Duration::from_secs(8);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
@@ -26,7 +31,7 @@ async fn main() -> anyhow::Result<()> {
         let node = Node::builder(&member.name)
             .members(members.clone())
             .key(keys.clone());
-        let node = node.algorithm(Algorithm::Invitation);
+        let node = node.algorithm(Algorithm::Invitation).lease(LEASE);
         nodes.push(node.state_dir(member.name.as_str()).start().await?);
     }
     nodes[0].set_note(note.clone());

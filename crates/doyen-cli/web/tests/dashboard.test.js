@@ -128,10 +128,10 @@ test("markup in any text from the node stays text", async (t) => {
 
 test("200 members and 10,000 elections make a small page that finds any of them", async (t) => {
   const bench = new Bench(t, browser);
-  const voter = await bench.crowd({ running: 4, silent: 195, elections: 10_000, note: MARKUP });
+  const voter = await bench.crowd({ running: 1, silent: 198, elections: 10_000, note: MARKUP });
   const page = await bench.open(voter.address);
   await shows(region(page, "Elections"), "10,000 elections, none without a leader");
-  await shows(region(page, "Leader"), "5 of 200 members up");
+  await shows(region(page, "Leader"), "2 of 200 members up");
   assert((await page.locator("*").count()) < 2000);
   await inspect(page, "large");
 

@@ -137,7 +137,7 @@ export class Bench {
     const hosts = [...open, ...holes].map((at, index) => [`host${index + 1}`, at]);
     const file = () => hosts.map(([name, at]) => `${name} = { address = "${at}", role = "non-voter" }\n`).join("");
     const { voter } = await this.cluster(["voter"], {
-      flags: ["--priority", "host1=1", "--algorithm", "invitation"],
+      flags: ["--priority", "host1=1", "--algorithm", "invitation", "--lease", "8s"],
       file,
     });
     this.start(CROWD, elections, note, running, voter.peer, ...hosts.map((host) => host.join("=")));

@@ -95,7 +95,7 @@ test("messages fly, with the token's list, the groups, the timers and the formul
   await inspect(page, "ring");
   await page.goto(`${address}#lesson=invitation-split`);
   await shows(page.getByRole("heading", { level: 1 }), "split and merge");
-  assert((await stepThrough(page, ".tag")).some((id) => id.startsWith("3.")));
+  assert((await stepThrough(page, ".tag")).some((id) => id.startsWith("group 3.")));
 });
 
 test("the classic form sounds the alarm under all three algorithms, and the lease never does", async (t) => {

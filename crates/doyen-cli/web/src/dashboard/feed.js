@@ -92,13 +92,14 @@ export class Feed {
     if (this.isDemo) void this.#watchDemo();
     for (;;) {
       this.#due = false;
+      const began = performance.now();
       if (document.hidden) this.#listen("");
       else if (this.demo || !this.isDemo) await this.#update();
       await new Promise((resolve) => setTimeout(resolve, PACE_MS));
       if (this.#due) continue;
       await new Promise((resolve) => {
         this.#wake = () => resolve(null);
-        setTimeout(resolve, POLL_MS - PACE_MS);
+        setTimeout(resolve, began + POLL_MS - performance.now());
       });
     }
   }
@@ -140,7 +141,7 @@ export class Feed {
       }
       this.status = status;
       this.hasOthers = Boolean(search) || status.elections.some((each) => each.election !== election);
-      [this.#askedAt, this.asOf, this.trouble] = [askedAt, serverNow(), ""];
+      [this.#askedAt, this.asOf, this.trouble] = [askedAt, serverNow() - (Date.now() - askedAt), ""];
       this.#listen(`${api}/events?${focus}`);
     } catch (error) {
       this.#historyKey = "";

@@ -36,14 +36,29 @@ export function diagrams(reel, player) {
       [...names].join(", "),
     ),
   );
+  const looks = new Set(
+    runs.flatMap((run) => run.states.flatMap((states) => bars(states, run.end).map(({ look }) => look))),
+  );
+  const spells = [...looks].map((look) => {
+    const sample = h(
+      `svg.bar.${look}`,
+      { width: 22, height: 10 },
+      h("rect", { x: 0.5, y: 0.5, width: 21, height: 9, rx: 3 }),
+    );
+    return h("li.row", null, sample, look);
+  });
   const each = runs.map((run) =>
     h("div", null, runs.length > 1 && h("h3.small", null, capital(run.algorithm)), diagram(run, reel, player)),
   );
   return card(
     "Space and time",
-    h("ul.row.legend", null, legend),
+    h("ul.row.legend", null, legend, spells),
     h("div.chart", { "data-measure": "diagram" }, each),
-    h("p.soft.small", null, "Time runs to the right, slowly while messages fly and fast while nothing happens."),
+    h(
+      "p.soft.small.footnote",
+      null,
+      "Time runs to the right, slowly while messages fly and fast while nothing happens.",
+    ),
   );
 }
 
@@ -90,11 +105,10 @@ function diagram(run, { scale, replay }, player) {
       run.states.flatMap((states, lane) =>
         bars(states, run.end).map(({ look, start, stop }) => {
           const title = `${run.nodes[lane]} ${look === "leads" ? look : `is ${look}`}`;
-          const text = look === "leads" ? undefined : look;
           return (
             stop >= from &&
             start <= to &&
-            bar(frame, lane, [x(start), x(stop)], { look, title, text, height: look === "leads" ? 8 : 13 })
+            bar(frame, lane, [x(start), x(stop)], { look, title, height: look === "leads" ? 8 : 12 })
           );
         }),
       ),

@@ -16,6 +16,8 @@ import { BEFORE } from "./time.js";
 /** @import { Child } from "../shared/dom.js" */
 /** @import { Reel } from "./player.js" */
 
+const OWN_RUN = "Go to any instant and break something: the run branches there. Undo goes back, and Share keeps it.";
+
 const embedded = document.getElementById("replay")?.textContent;
 const player = new Player(!embedded, mount(view));
 const hands = new Hands(player);
@@ -59,7 +61,7 @@ function run(reel) {
   const moments = runs.map((each) => moment(each, player.time));
   const failures = runs.flatMap((each) => each.failures);
   return [
-    h("div.intro", null, h("h1", null, title || "Your own run"), about.length > 0 && h("p", null, about.join(" "))),
+    h("div.intro", null, h("h1", null, title || "Your own run"), h("p", null, about.join(" ") || (isLive && OWN_RUN))),
     failures.length > 0 &&
       notice(
         "bad",

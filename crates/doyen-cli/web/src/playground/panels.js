@@ -14,6 +14,9 @@ import { countUntil, stamp } from "./time.js";
 const REMEMBERED = 80;
 const MARKS = /** @type {const} */ ({ fault: "warning", act: "arrow", lead: "crown" });
 
+/** The simulator spells nodes as a scenario does: `1..3,5`. @param {string} text */
+const typeset = (text) => text.replace(/(?<=\d)\.\.(?=\d)/g, "–").replace(/(?<=(?:to |\{)[\d,–]+),(?=\d)/g, ", ");
+
 /** The newest step is at the top, where it can always be read. @param {Run} run @param {Player} player */
 export function story(run, player) {
   const told = countUntil(run.story, ({ at }) => at, player.time);
@@ -22,7 +25,7 @@ export function story(run, player) {
   const steps = instants.map((instant) => {
     const sentences = recent
       .filter(({ at }) => at === instant)
-      .map(({ text, tone }) => h(`p.${tone}`, null, tone !== "plain" && icon(MARKS[tone]), text));
+      .map(({ text, tone }) => h(`p.${tone}`, null, tone !== "plain" && icon(MARKS[tone]), typeset(text)));
     const back = h(
       "button.quiet",
       { type: "button", title: "Go back to this step", onclick: () => player.seek(instant) },

@@ -9,6 +9,8 @@ import { BEFORE, Scale } from "./time.js";
 
 const BEAT_MS = 900;
 
+const mayAutoplay = () => !matchMedia("(prefers-reduced-motion)").matches;
+
 export class Player {
   /** @type {Reel | null} */
   reel = null;
@@ -99,7 +101,7 @@ export class Player {
   /** @param {Lesson} lesson */
   async teach({ name, scenario }) {
     const loaded = await this.load({ scenario, compare: this.isComparing }, name, BEFORE);
-    if (loaded && !matchMedia("(prefers-reduced-motion)").matches) this.play();
+    if (loaded && mayAutoplay()) this.play();
   }
 
   /** Runs the scenario again with a difference, and plays on if it was playing.
@@ -121,7 +123,8 @@ export class Player {
   /** Branches: this happens now, in place of all that the scenario had still in store.
    * @param {string} action a line of a scenario @param {boolean} [playOn] */
   act(action, playOn = this.playing) {
-    return this.change({ branch: { at: this.time, action } }, playOn || this.isAtEnd);
+    const isIdle = this.isAtEnd || this.time === BEFORE;
+    return this.change({ branch: { at: this.time, action } }, playOn || (isIdle && mayAutoplay()));
   }
 
   undo() {

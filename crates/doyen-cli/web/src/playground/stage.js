@@ -47,18 +47,32 @@ export function stage(now, player, hands) {
   const ring = layout(run.nodes, RADIUS);
   const hasCaptions = widthOf(`stage-${run.algorithm}`) > 520 && run.nodes.length <= 12;
   const flying = now.sent.filter((message) => message.ended > now.time && isShown(message, player.routine));
+  // Messages that travel together share one label.
+  /** @type {Map<string, Message[]>} */
+  const convoys = new Map();
+  for (const message of flying) {
+    const key = [
+      message.from,
+      message.to,
+      message.sent,
+      message.ended,
+      message.fate,
+      message.class === "routine",
+    ].join();
+    convoys.set(key, [...(convoys.get(key) ?? []), message]);
+  }
   const isCrowded = flying.filter((message) => message.class !== "routine").length > MOST_LABELS;
   const stroke = hands.isDrawing && hands.stroke?.algorithm === run.algorithm && hands.stroke;
   const picture = h(
     "svg.ring",
     {
-      viewBox: hasCaptions ? "-305 -226 610 440" : "-200 -202 400 400",
+      viewBox: hasCaptions ? "-305 -234 610 446" : "-212 -202 424 400",
       class: [player.isLive && "live", hands.side && "splitting"].filter(Boolean).join(" "),
       ...(player.isLive && hands.drawing(now, ring.at)),
     },
     h("g", null, groups(now, ring)),
     h("g", null, links(now, ring, player.isLive ? hands : null)),
-    h("g", null, hasCaptions && now.nodes.map((node) => caption(ring.at(node.node), ring.size + 14, describe(node)))),
+    h("g", null, hasCaptions && now.nodes.map((node) => caption(ring.at(node.node), ring.size + 17, describe(node)))),
     h(
       "g",
       null,
@@ -67,7 +81,7 @@ export function stage(now, player, hands) {
     h(
       "g.flights",
       null,
-      flying.map((message) => flight(message, now.time, ring, isCrowded)),
+      [...convoys.values()].map((convoy) => flight(convoy, now.time, ring, isCrowded)),
     ),
     stroke && line("stroke", stroke.from, stroke.to),
   );
@@ -148,20 +162,21 @@ function groups({ nodes, run }, { at, size }) {
     const members = living.filter((node) => node.group?.id === id).map(({ node }) => node);
     const hub = at(members.includes(coordinator) ? coordinator : members[0]);
     const hue = run.nodes.indexOf(coordinator);
-    const tag = between(hub, { x: 0, y: 0 }, (size + 28) / RADIUS);
-    return h("g", null, groupShape(hub, members.map(at), size, hue), h(`text.tag.hue-${hue % 4}`, tag, id));
+    const tag = between(hub, { x: 0, y: 0 }, (size + 46) / RADIUS);
+    return h("g", null, groupShape(hub, members.map(at), size, hue), h(`text.tag.hue-${hue % 4}`, tag, `group ${id}`));
   });
 }
 
-/** @param {Message} message @param {number} time @param {Layout} ring @param {boolean} isCrowded */
-function flight(message, time, { at, size }, isCrowded) {
+/** @param {Message[]} convoy @param {number} time @param {Layout} ring @param {boolean} isCrowded */
+function flight(convoy, time, { at, size }, isCrowded) {
+  const [message] = convoy;
   const [from, to] = [at(message.from), at(message.to)];
   const progress = (time - message.sent) / (message.ended - message.sent);
   const edge = (size + 4) / distance(from, to);
-  const [first, last] = [Math.min(edge * 2.2, 0.42), message.fate === "lost" ? 0.5 : 1 - Math.min(edge * 1.7, 0.42)];
+  const [first, last] = [0.36, message.fate === "lost" ? 0.5 : 1 - Math.min(edge * 1.7, 0.42)];
   const spot = place(between(from, to, first + (last - first) * progress));
   if (message.class === "routine") return h("g.message.routine", null, h("circle", { r: 3.5, transform: spot }));
-  const text = isCrowded ? label(message).charAt(0) : label(message);
+  const text = convoy.map((each) => (isCrowded ? label(each).charAt(0) : label(each))).join(" + ");
   const width = Math.max(18, text.length * 6.6 + 12);
   const tip = between(from, to, 1 - edge);
   const isDoomed = (message.fate === "lost" || message.fate === "unheard") && progress > 0.7;
