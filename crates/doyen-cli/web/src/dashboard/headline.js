@@ -63,9 +63,8 @@ function vacant(status, feed) {
     h(
       "p",
       null,
-      `As far as ${status.node} can tell`,
-      since !== null && `, for ${age(feed.now - since)}, since ${clock(since)}`,
-      ".",
+      since === null ? "As" : `Since ${clock(since)} (${age(feed.now - since)} ago), as`,
+      ` far as ${status.node} can tell.`,
       ended,
     ),
     h(

@@ -63,7 +63,7 @@ function row(change) {
 }
 
 /** Each leadership, and each gap between two. @param {LeaderChange[]} moves @param {number} now */
-export function stretches(moves, now) {
+function stretches(moves, now) {
   /** @type {Stretch[]} */
   const all = [];
   /** @type {number | null} */
