@@ -109,6 +109,8 @@ impl Site {
 }
 
 /// Runs rounds, in each of which every site has a trial, in random order, and is then restored.
+///
+/// A site that gets stuck drops out, so that one contender tuned too far does not end the run.
 pub fn measure(
     fault: Fault,
     contenders: &[Contender],
@@ -116,29 +118,42 @@ pub fn measure(
     base: &Setup,
 ) -> Result<Vec<Row>> {
     let lanes = lanes.min(trials);
-    let sites = parallel::all(&contenders.repeat(lanes), |&one| Site::new(one, base))?;
-    let mut jobs = parallel::all(&sites, |site| site.blame(site.sole_job()))?;
+    let rounds = trials.div_ceil(lanes);
+    let start = |&contender: &Contender| {
+        let site = Site::new(contender, base)?;
+        let job = site.blame(site.sole_job())?;
+        Ok((site, job))
+    };
+    let started = parallel::map(&contenders.repeat(lanes), 12, start);
+    let mut sites: Vec<(Site, Run)> = started.into_iter().filter_map(tolerate).collect();
     let (stage, mut results) = (Mutex::new(()), Vec::new());
-    for _ in 0..trials.div_ceil(lanes) {
+    for _ in 0..rounds {
         // Time for what has just started to come to rest.
         thread::sleep(Duration::from_millis(200));
-        let pairs: Vec<(&Site, Run)> = sites.iter().zip(jobs).collect();
-        let round = parallel::all(&pairs, |(site, job)| {
-            site.blame(site.trial(fault, job, &stage))
-        })?;
-        results.extend(sites.iter().map(|site| site.contender).zip(round));
-        jobs = parallel::all(&pairs, |(site, job)| site.blame(site.restore(fault, job)))?;
+        let round = parallel::map(&sites, sites.len(), |(site, job)| {
+            let trial = tolerate(site.blame(site.trial(fault, job, &stage)))??;
+            Some((site.contender, trial))
+        });
+        results.extend(round.into_iter().flatten());
+        let restore = |(site, job): &(Site, Run)| tolerate(site.blame(site.restore(fault, job)));
+        let jobs = parallel::map(&sites, sites.len(), restore);
+        let restored = sites.into_iter().zip(jobs);
+        sites = restored
+            .filter_map(|((site, _), job)| Some((site, job?)))
+            .collect();
     }
     let row = |contender: &Contender| {
         let own = results.iter().filter(|(one, _)| one == contender);
-        let trials: Vec<&Trial> = own
-            .clone()
-            .filter_map(|(_, trial)| trial.as_ref())
-            .collect();
+        let trials: Vec<&Trial> = own.map(|(_, trial)| trial).collect();
         let mut row = Row::times(contender, "failover", trials.iter().map(|trial| trial.time));
         row.overlaps = Some(trials.iter().filter(|trial| trial.overlapped).count());
-        row.spoiled = Some(own.count() - trials.len());
+        row.spoiled = Some(rounds * lanes - trials.len());
         row
     };
     Ok(contenders.iter().map(row).collect())
+}
+
+fn tolerate<T>(outcome: Result<T>) -> Option<T> {
+    let complain = |error: &_| eprintln!("trials are lost: {}", crate::explain(error));
+    outcome.inspect_err(complain).ok()
 }

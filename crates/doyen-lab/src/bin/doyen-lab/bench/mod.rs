@@ -65,7 +65,7 @@ pub struct Options {
     #[arg(long)]
     seconds: Option<u64>,
     /// Doyen's tuned leases, in milliseconds
-    #[arg(long, value_delimiter = ',', default_value = "16")]
+    #[arg(long, value_delimiter = ',', default_value = "16,10")]
     tuned_lease: Vec<u64>,
     /// The numbers of hosts in the scale case
     #[arg(long, value_delimiter = ',', default_value = "3,9,50,200",
@@ -169,7 +169,7 @@ pub fn run(options: &Options, base: &Setup) -> Result<()> {
     ])?;
     fs::create_dir_all(&options.out)?;
     let conditions = conditions(base)?;
-    let mut markdown = conditions.join("; ") + "\n";
+    let mut markdown = conditions.join("; ") + ".\n\nThree figures are median / p99 / worst.\n";
     print!("{markdown}");
     let (mut sections, mut failures) = (Vec::<(Case, Section)>::new(), 0);
     let wanted = |case: &&Case| options.cases.is_empty() || options.cases.contains(case);

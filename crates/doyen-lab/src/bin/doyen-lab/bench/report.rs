@@ -1,5 +1,6 @@
 //! The figures, and their forms as a table and as JSON.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ pub struct Row {
     pub worst: f64,
     /// The trials in which two jobs ran at once.
     pub overlaps: Option<usize>,
-    /// The trials that were lost because the job had moved before the fault.
+    /// The trials that were lost because the job moved before the fault, or did not run.
     pub spoiled: Option<usize>,
     /// From the best to the worst.
     pub samples: Vec<f64>,
@@ -49,6 +50,25 @@ impl Row {
         let mut samples: Vec<f64> = rates.collect();
         samples.sort_by(|one, other| other.total_cmp(one));
         Self::of_sorted(contender, metric, "per s", samples)
+    }
+
+    fn heading(&self) -> String {
+        format!("{} ({})", self.metric, self.unit).replace(" ()", "")
+    }
+
+    fn cell(&self) -> String {
+        match self.samples[..] {
+            [only] => figure(only),
+            _ => [self.median, self.p99, self.worst].map(figure).join(" / "),
+        }
+    }
+
+    fn remark(&self) -> Option<String> {
+        let overlaps = format!("{} of {}", self.overlaps?, self.samples.len());
+        Some(match self.spoiled {
+            Some(spoiled @ 1..) => format!("{overlaps}; {spoiled} more trials lost"),
+            _ => overlaps,
+        })
     }
 
     fn of_sorted(
@@ -84,25 +104,37 @@ pub struct Section {
 }
 
 impl Section {
+    /// A line for each contender and a column for each metric.
     pub fn markdown(&self) -> String {
-        let mut text = format!("\n### {}\n\n", self.title);
-        text += "| Who | What | Samples | Median | p99 | Worst | Two jobs ran |\n";
-        text += "| --- | --- | ---: | ---: | ---: | ---: | --- |\n";
-        for row in &self.rows {
-            let [median, p99, worst] = [row.median, row.p99, row.worst].map(figure);
-            let what = format!("{} ({})", row.metric, row.unit).replace(" ()", "");
-            let (who, count) = (&row.contender, row.samples.len());
-            let mut remark = row
-                .overlaps
-                .map(|times| format!("{times} of {count}"))
-                .unwrap_or_default();
-            if let Some(spoiled @ 1..) = row.spoiled {
-                remark += &format!("; the job moved before {spoiled} more faults");
-            }
-            text +=
-                &format!("| {who} | {what} | {count} | {median} | {p99} | {worst} | {remark} |\n");
+        let distinct = |field: fn(&Row) -> String| {
+            let mut seen = BTreeSet::new();
+            let all = self.rows.iter().map(field);
+            all.filter(|one| seen.insert(one.clone()))
+                .collect::<Vec<_>>()
+        };
+        let mut columns = distinct(Row::heading);
+        let contenders = distinct(|row| row.contender.clone());
+        let mut table = String::new();
+        for contender in contenders {
+            let own = || self.rows.iter().filter(|row| row.contender == contender);
+            let cell = |column: &String| own().find(|row| row.heading() == *column).map(Row::cell);
+            let cells = columns
+                .iter()
+                .filter_map(cell)
+                .chain(own().filter_map(Row::remark));
+            table += &format!(
+                "| {contender} | {} |\n",
+                cells.collect::<Vec<_>>().join(" | ")
+            );
         }
-        text
+        if self.rows.iter().any(|row| row.overlaps.is_some()) {
+            columns.push("two jobs ran".into());
+        }
+        let (title, rule) = (&self.title, " --- |".repeat(columns.len() + 1));
+        format!(
+            "\n### {title}\n\n| | {} |\n|{rule}\n{table}",
+            columns.join(" | ")
+        )
     }
 }
 

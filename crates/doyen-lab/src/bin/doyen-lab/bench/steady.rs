@@ -65,11 +65,17 @@ fn cost(site: &Site, name: &str, span: Duration) -> Result<Vec<Row>> {
         let used = new.processor.saturating_sub(old.processor);
         100.0 * used.div_duration_f64(*to - *from)
     });
-    let usages = || after.iter().map(|(_, usage)| usage);
+    let resident = after.iter().map(|(_, usage)| usage.resident);
+    let distinct = hosts.iter().map(|host| host.distinct_memory());
     Ok(vec![
         Row::new(name, "processor", "%", processor),
-        Row::new(name, "resident", "MiB", usages().map(|one| one.resident)),
-        Row::new(name, "anonymous", "MiB", usages().map(|one| one.anonymous)),
+        Row::new(name, "resident", "MiB", resident),
+        Row::new(
+            name,
+            "distinct",
+            "MiB",
+            distinct.collect::<Result<Vec<_>>>()?,
+        ),
         Row::new(name, "idle packets", "per s", [rate]),
     ])
 }

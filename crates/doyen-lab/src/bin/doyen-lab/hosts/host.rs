@@ -1,5 +1,6 @@
 //! One machine: a network namespace, a directory for its disk, and the processes on it.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use doyen_lab::now;
 use nix::sys::signal::Signal;
 
 use super::namespace::Namespace;
+use super::process::PAGE;
 use super::{Process, Usage, output};
 use crate::sandbox;
 
@@ -177,6 +179,15 @@ impl Host {
         let processes = self.processes();
         let overhead = processes.iter().filter(|one| !one.is_job());
         overhead.map(Process::usage).sum()
+    }
+
+    /// The MiB that everything but the job keeps resident, with each page counted once.
+    pub fn distinct_memory(&self) -> Result<f64> {
+        let mut pages = BTreeSet::new();
+        for process in self.processes().iter().filter(|one| !one.is_job()) {
+            pages.extend(process.pages()?);
+        }
+        Ok((pages.len() as u64 * PAGE) as f64 / f64::from(1 << 20))
     }
 
     pub fn packets_sent(&self) -> Result<u64> {

@@ -1,12 +1,16 @@
 //! Processes and their costs, from `/proc`.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::iter::Sum;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+
+/// The bytes in a page.
+pub const PAGE: u64 = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Process {
@@ -64,6 +68,36 @@ impl Process {
     /// Signals it, if it is still there.
     pub fn signal(&self, signal: Signal) {
         let _ = kill(Pid::from_raw(self.id as i32), signal);
+    }
+
+    /// The numbers of the physical pages that it maps.
+    pub fn pages(&self) -> io::Result<Vec<u64>> {
+        const PRESENT: u64 = 1 << 63;
+        const NUMBER: u64 = (1 << 55) - 1;
+        let map = File::open(format!("/proc/{}/pagemap", self.id))?;
+        let mut pages = Vec::new();
+        for region in fs::read_to_string(format!("/proc/{}/maps", self.id))?.lines() {
+            let mut fields = region.split(['-', ' ']);
+            let mut page = || Some(u64::from_str_radix(fields.next()?, 16).ok()? / PAGE);
+            // Reservations that cannot be read are vast and empty.
+            let Some((first, end)) = page().zip(page()).filter(|_| region.contains(" r")) else {
+                continue;
+            };
+            let mut entries = vec![0; 8 * (end - first) as usize];
+            map.read_exact_at(&mut entries, 8 * first)?;
+            let entries = entries
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(u64::from_ne_bytes);
+            pages.extend(
+                entries
+                    .filter(|entry| entry & PRESENT != 0)
+                    .map(|entry| entry & NUMBER),
+            );
+        }
+        Ok(pages)
     }
 
     pub fn usage(&self) -> Usage {
