@@ -24,7 +24,7 @@ test("a real failover shows its leader, token, reason and gap, and then why nobo
   await shows(heading(page), "web2 leads");
   const { token } = await web1.status();
   assert(token > before.token);
-  await shows(region(page, "Leader"), new RegExp(`${token}.*Gap[\\d.]+ m?s.*web3 died`));
+  await shows(region(page, "Leader"), new RegExp(`${token}.*Gap[\\d.]+ m?s.*web3 fell silent`));
   await shows(member(page, "web3"), /Unreachable.*Last heard/);
   await shows(region(page, "Timeline").locator(".bar"), /web3 led from .* until \d/);
   await shows(region(page, "Timeline").locator(".bar"), /No leader for/);
@@ -92,7 +92,7 @@ test("it shows groups, schedules and who cannot hear whom", async (t) => {
   const nowhere = await bench.blackHole();
   const check = (name) => JSON.stringify(name === "web1" ? ["false"] : ["true"]);
   const { web4 } = await bench.cluster([...NAMES, "web4"], {
-    flags: ["--algorithm", "invitation", "--non-voter", "web1,web2"],
+    flags: ["--algorithm", "invitation", "--non-voter", "web1,web2", "--priority", "web4=1", "--preempt", "0s"],
     moved: (name) => ({ web1: { web2: nowhere }, web2: { web1: nowhere } })[name] ?? {},
     file: (name) => `[elections.default]
       check = { command = ${check(name)}, interval = "500ms", fall = 1 }
