@@ -84,7 +84,7 @@ impl Node {
         let mut stored = stored.unwrap_or_default();
         if stored.groups == 0 && config.algorithm == Algorithm::Invitation {
             // A node that has lost its state must not reuse its group ids either.
-            stored.groups = u64::try_from(wall.as_millis()).unwrap_or_default();
+            stored.groups = u64::try_from(wall.as_micros()).unwrap_or_default();
         }
         let timing = Timing {
             lease: config.lease,

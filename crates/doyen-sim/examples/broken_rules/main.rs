@@ -109,47 +109,52 @@ fn catch(rule: &Rule, runs: u64) -> Outcome<bool> {
     Ok(failure.is_some())
 }
 
+/// Builds the copy beside this program, so that they share their dependencies' builds.
 fn build_copy() -> Outcome<PathBuf> {
-    let copy = Path::new("target/broken-rules");
-    for path in [
-        "Cargo.toml",
-        "Cargo.lock",
-        "crates/doyen-core",
-        "crates/doyen-sim",
-    ] {
-        copy_with_switches(Path::new(path), copy)?;
+    let program = env::current_exe()?;
+    let target = program.ancestors().nth(3).ok_or("run this with cargo")?;
+    let copy = target.join("broken-rules");
+    // Under other paths, cargo keeps these crates' builds apart from those of the real ones.
+    for name in ["doyen-core", "doyen-sim"] {
+        copy_with_switches(
+            &Path::new("crates").join(name),
+            &copy.join("broken").join(name),
+        )?;
     }
-    let (profile, directory) = match cfg!(debug_assertions) {
-        true => ("dev", "debug"),
-        false => ("release", "release"),
-    };
+    let manifest = fs::read_to_string("Cargo.toml")?.replace("crates/", "broken/");
+    fs::write(copy.join("Cargo.toml"), manifest)?;
+    fs::copy("Cargo.lock", copy.join("Cargo.lock"))?;
     let status = Command::new(env!("CARGO"))
-        .args(["build", "--quiet", "--offline", "--example", "broken_rules"])
-        .args(["--target-dir", "target", "--profile", profile])
-        .current_dir(copy)
+        .args(["build", "--quiet", "--offline", "--package", "doyen-sim"])
+        .args(["--example", "broken_rules"])
+        .args((!cfg!(debug_assertions)).then_some("--release"))
+        .env("CARGO_TARGET_DIR", target)
+        .current_dir(&copy)
         .status()?;
     if !status.success() {
         return Err("the copy does not build".into());
     }
-    Ok(copy
-        .join("target")
-        .join(directory)
-        .join("examples/broken_rules"))
+    let built = copy.join("program");
+    fs::copy(&program, &built)?;
+    fs::remove_file(program)?;
+    Ok(built)
 }
 
-fn copy_with_switches(path: &Path, copy: &Path) -> Outcome {
-    if path.is_dir() {
-        fs::create_dir_all(copy.join(path))?;
-        return fs::read_dir(path)?.try_for_each(|entry| copy_with_switches(&entry?.path(), copy));
+fn copy_with_switches(from: &Path, to: &Path) -> Outcome {
+    if from.is_dir() {
+        fs::create_dir_all(to)?;
+        return fs::read_dir(from)?.try_for_each(|entry| {
+            let name = entry?.file_name();
+            copy_with_switches(&from.join(&name), &to.join(&name))
+        });
     }
-    let mut text = fs::read_to_string(path)?;
-    if let Ok(file) = path.strip_prefix("crates/doyen-core/src") {
+    let mut text = fs::read_to_string(from)?;
+    if let Ok(file) = from.strip_prefix("crates/doyen-core/src") {
         text = add_switches(file, text)?;
     }
     // An untouched file is not compiled again.
-    if fs::read_to_string(copy.join(path)).ok().as_ref() != Some(&text) {
-        fs::create_dir_all(copy)?;
-        fs::write(copy.join(path), text)?;
+    if fs::read_to_string(to).ok().as_ref() != Some(&text) {
+        fs::write(to, text)?;
     }
     Ok(())
 }

@@ -73,11 +73,12 @@ pub const RULES: &[Rule] = &[
     ]),
     rule("ceiling-before-grant", &[
         ("lease/ballot.rs", "bid.term <= powers.ceiling", "bid.term <= powers.ceiling || BROKEN"),
+        ("admission.rs", "durable.ceiling <= local.highest", "(!BROKEN && durable.ceiling <= local.highest)"),
     ]),
     rule("term-in-a-release", &[
         ("lease/ballot.rs", "self.bids[index].term == term", "self.bids[index].term == term || (BROKEN && matches!(action, Action::Release { .. } | Action::Withdraw))"),
         ("lease/voter.rs", "&& bid.term == term", "&& (BROKEN || bid.term == term)"),
-    ]),
+    ]).with(&["ordered-stream"]),
     rule("boot-id", &[
         ("node/mod.rs", "&seed.to_le_bytes()", "&(seed * u64::from(!BROKEN)).to_le_bytes()"),
     ]),
@@ -93,7 +94,8 @@ pub const RULES: &[Rule] = &[
     rule("joining-waits", &[
         ("admission.rs", "|| self.quiet_until() > Some(local.now)", "|| (!BROKEN && self.quiet_until() > Some(local.now))"),
         ("admission.rs", "Some(_) => evidence.asked_at >=", "Some(_) => BROKEN || evidence.asked_at >="),
-        ("admission.rs", "self.quiet = self.quiet.max(testimony.longest);", "self.quiet = if BROKEN { Duration::ZERO } else { self.quiet.max(testimony.longest) };"),
+        ("admission.rs", "if !stateless || (cluster.is_some()", "if BROKEN && stateless { self.quiet = Duration::ZERO; } if !stateless || (cluster.is_some()"),
+        ("admission.rs", "testimony.longest.min(", "(testimony.longest * u32::from(!BROKEN)).min("),
     ]),
     rule("joining-asks-enough-voters", &[
         ("admission.rs", "let others = local.roster.voters().len()", "let enough = if BROKEN { 1 } else { enough }; let others = local.roster.voters().len()"),

@@ -107,6 +107,14 @@ impl Story {
         self.until = self.now + self.dice.time(self.lease, 1200..=longest);
         let pace = self.dice.pick(&[250, 500, 1000]);
         self.now += self.dice.time(self.lease, 0..=200);
+        // Two nodes that meet only at the voters cannot settle anything between themselves.
+        if self.dice.percent(20) {
+            let pair = Links::between(self.target(), self.node());
+            self.add(Action::Cut(pair));
+            self.cluster
+                .scenario
+                .at(self.until, Action::Heal(Links::ALL));
+        }
         while self.now < self.until {
             self.dice.pick(&moves)(self);
             // Faults come in bursts, as they do in the field.
