@@ -174,7 +174,8 @@ impl Site {
         let [pid, own, child] = ["job", "own", "child"].map(|name| host.memory.join(name));
         let _ = [&pid, &own, &child].map(std::fs::remove_file);
         let (job, pid) = (self.job(host).join(" "), pid.display());
-        let stop = format!("read -r id < {pid}; [ -z \"$id\" ] || kill $id; : > {pid}");
+        // keepalived waits for no script, so a slow one must spare a job that started after it.
+        let stop = format!("read -r id < {pid}; [ \"$id\" -lt $$ ] && kill $id && : > {pid}");
         let stop = format!("\"/bin/sh {}\"", host.write("stop", &stop)?.display());
         // A backup adds (256 - priority) / 256 of an interval, so high priorities are faster. They
         // are spread so that two backups do not both take over.

@@ -65,7 +65,12 @@ impl Site {
     /// One fault at a random phase. There is no trial if the job moved by itself before it.
     pub fn trial(&self, fault: Fault, old: &Run, stage: &Mutex<()>) -> Result<Option<Trial>> {
         let record = &self.cluster.record;
-        thread::sleep(self.period().mul_f64(rand::random()));
+        let period = match fault {
+            // Nobody waits for a renewal to be missed, so a long period need not be covered.
+            Fault::Handover | Fault::JobCrash => self.period().min(Duration::from_millis(150)),
+            _ => self.period(),
+        };
+        thread::sleep(period.mul_f64(rand::random()));
         let turn = stage.lock().expect("no panic");
         thread::sleep(Duration::from_millis(10).mul_f64(rand::random()));
         if record
@@ -119,6 +124,11 @@ pub fn measure(
 ) -> Result<Vec<Row>> {
     let lanes = lanes.min(trials);
     let rounds = trials.div_ceil(lanes);
+    // With a single lane, the others would spend most of the run waiting for etcd to restart.
+    let stride = |contender| match contender {
+        Contender::Etcd { .. } if lanes == 1 => 4,
+        _ => 1,
+    };
     let start = |&contender: &Contender| {
         let site = Site::new(contender, base)?;
         let job = site.blame(site.sole_job())?;
@@ -127,7 +137,9 @@ pub fn measure(
     let started = parallel::map(&contenders.repeat(lanes), 12, start);
     let mut sites: Vec<(Site, Run)> = started.into_iter().filter_map(tolerate).collect();
     let (stage, mut results) = (Mutex::new(()), Vec::new());
-    for _ in 0..rounds {
+    for number in 0..rounds {
+        let rests = |(site, _): &(Site, Run)| number % stride(site.contender) != 0;
+        let resting: Vec<_> = sites.extract_if(.., |site| rests(site)).collect();
         // Time for what has just started to come to rest.
         thread::sleep(Duration::from_millis(200));
         let round = parallel::map(&sites, sites.len(), |(site, job)| {
@@ -138,16 +150,15 @@ pub fn measure(
         let restore = |(site, job): &(Site, Run)| tolerate(site.blame(site.restore(fault, job)));
         let jobs = parallel::map(&sites, sites.len(), restore);
         let restored = sites.into_iter().zip(jobs);
-        sites = restored
-            .filter_map(|((site, _), job)| Some((site, job?)))
-            .collect();
+        let restored = restored.filter_map(|((site, _), job)| Some((site, job?)));
+        sites = restored.chain(resting).collect();
     }
     let row = |contender: &Contender| {
         let own = results.iter().filter(|(one, _)| one == contender);
         let trials: Vec<&Trial> = own.map(|(_, trial)| trial).collect();
         let mut row = Row::times(contender, "failover", trials.iter().map(|trial| trial.time));
         row.overlaps = Some(trials.iter().filter(|trial| trial.overlapped).count());
-        row.spoiled = Some(rounds * lanes - trials.len());
+        row.spoiled = Some(rounds.div_ceil(stride(*contender)) * lanes - trials.len());
         row
     };
     Ok(contenders.iter().map(row).collect())

@@ -71,7 +71,7 @@ pub struct Options {
     #[arg(long, value_delimiter = ',', default_value = "3,9,50,200",
           value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(3..=Network::MAX_HOSTS as u64))]
     sizes: Vec<usize>,
-    /// Keep only contenders whose names contain one of these, in the failover and stability cases
+    /// Keep only contenders whose names contain one of these, except for locks and commands
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
     /// Where to write benchmark.json, benchmark.md and failover.svg
@@ -100,6 +100,10 @@ impl Options {
             .iter()
             .map(|&lease| Contender::doyen(Some(lease)));
         let tuned: Vec<Contender> = leases.chain([standard, hasty, quick_etcd]).collect();
+        let doyens = ALGORITHMS.map(|algorithm| Contender::Doyen {
+            algorithm,
+            lease: None,
+        });
         let killed = [Contender::DOYEN, standard, quick_etcd];
         // More clusters side by side where a trial is mostly waiting, fewer where they are busy.
         let failover = |fault, contenders: &[Contender], lanes| {
@@ -107,7 +111,7 @@ impl Options {
         };
         match case {
             Case::PowerLoss => failover(Fault::PowerLoss, &defaults, 15),
-            Case::PowerLossTuned => failover(Fault::PowerLoss, &tuned, 3),
+            Case::PowerLossTuned => failover(Fault::PowerLoss, &tuned, 1),
             Case::Handover => failover(Fault::Handover, &[&defaults[..], &[standard]].concat(), 5),
             Case::SupervisorKilled => failover(Fault::SupervisorKilled, &killed, 5),
             Case::AllSupervisorsKilled => failover(Fault::AllSupervisorsKilled, &killed, 5),
@@ -116,13 +120,9 @@ impl Options {
             Case::Idle => steady::idle(&chosen(&defaults), span(30), base),
             Case::Locks => locks::measure(3 * trials.div_ceil(50), base),
             Case::Commands => commands::measure(trials, base),
-            Case::Scale => steady::scale(&self.sizes, trials.div_ceil(20), base),
+            Case::Scale => steady::scale(&chosen(&doyens), &self.sizes, trials.div_ceil(20), base),
             Case::StabilityTuned => steady::stability(&chosen(&tuned), (4, false), span(60), base),
             Case::Stability => {
-                let doyens = ALGORITHMS.map(|algorithm| Contender::Doyen {
-                    algorithm,
-                    lease: None,
-                });
                 let all = chosen(&[&doyens[..], &defaults[1..]].concat());
                 steady::stability(&all, (8, true), span(600), base)
             }

@@ -10,7 +10,7 @@ use doyen_lab::now;
 use super::contender::{Contender, Site};
 use super::failover::Fault;
 use super::report::Row;
-use crate::cluster::{ALGORITHMS, Setup};
+use crate::cluster::Setup;
 use crate::hosts::{Rule, Usage};
 use crate::load::Load;
 use crate::parallel;
@@ -88,26 +88,27 @@ pub fn idle(contenders: &[Contender], span: Duration, base: &Setup) -> Result<Ve
 }
 
 /// Doyen alone, with every host a voter: the idle cost, then a few power losses.
-pub fn scale(sizes: &[usize], trials: usize, base: &Setup) -> Result<Vec<Row>> {
+pub fn scale(
+    contenders: &[Contender],
+    sizes: &[usize],
+    trials: usize,
+    base: &Setup,
+) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for &hosts in sizes {
-        let measure = |&algorithm: &&'static str| {
-            let (lease, setup) = (
-                None,
-                Setup {
+        let measure = |&contender: &Contender| {
+            let site = Site::new(
+                contender,
+                &Setup {
                     hosts,
                     ..base.clone()
                 },
-            );
-            let site = Site::new(Contender::Doyen { algorithm, lease }, &setup)?;
-            site.blame(one_size(
-                &site,
-                &format!("{algorithm}, {hosts} hosts"),
-                trials,
-            ))
+            )?;
+            let name = format!("{}, {hosts} hosts", site.cluster.setup.algorithm);
+            site.blame(one_size(&site, &name, trials))
         };
         // Side by side only while that leaves the machine mostly idle.
-        for outcome in parallel::map(&ALGORITHMS, 150 / hosts, measure) {
+        for outcome in parallel::map(contenders, 150 / hosts, measure) {
             rows.extend(outcome?);
         }
     }
