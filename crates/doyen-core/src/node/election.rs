@@ -56,6 +56,11 @@ impl Election {
             backstop_at: None,
         }
     }
+
+    /// Time spent in this node's own queue is no sign that the algorithm has failed.
+    pub fn postpone_backstop(&mut self, delay: std::time::Duration) {
+        self.backstop_at = self.backstop_at.map(|at| at + delay);
+    }
 }
 
 /// A leader, as this node's voter hears it.

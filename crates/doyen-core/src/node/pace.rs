@@ -42,9 +42,13 @@ impl Node {
     pub(super) fn handle_some_alarms(&mut self) {
         let room = if self.has_room() { ALARMS_IN_A_STEP } else { 0 };
         for _ in 0..room {
-            let Some((election, ())) = self.alarms.pop(self.local.now) else {
+            let (now, due) = (self.local.now, self.alarms.next());
+            let Some((due, (election, ()))) = due.zip(self.alarms.pop(now)) else {
                 return;
             };
+            if let Some(state) = self.elections.get_mut(&election) {
+                state.postpone_backstop(now - due);
+            }
             self.handle_alarm(&election);
         }
     }
@@ -80,18 +84,20 @@ mod tests {
             let candidacy = Candidacy::for_lease(DEFAULT_LEASE);
             node.campaign(now, election, candidacy).unwrap();
         }
-        while now < Instant::default() + DEFAULT_LEASE * 3 {
+        while now < Instant::default() + DEFAULT_LEASE * 8 {
             node.handle_timeout(now);
             let mut won = 0;
             while let Some(effect) = node.poll_effect(now) {
                 match effect {
                     Effect::Store(_) => node.handle_stored(now),
                     Effect::Event(Event::Elected { .. }) => won += 1,
+                    Effect::Event(Event::Backstop { .. }) => panic!("a nomination was skipped"),
                     _ => {}
                 }
             }
             assert!(won <= REVIEWS_IN_A_STEP, "{won} in one step");
-            now = now.max(node.poll_timeout().unwrap());
+            // So slow a machine that the last nominations start over a lease late.
+            now = node.poll_timeout().unwrap().max(now + DEFAULT_LEASE / 25);
         }
         assert_eq!(node.leases().count(), 3000);
     }
