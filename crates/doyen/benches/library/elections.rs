@@ -1,5 +1,5 @@
 //! Many elections on three processes, at the default lease. Every node campaigns in every election,
-//! with one Tokio task each, and the tasks count towards the memory.
+//! with one Tokio task for each.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
@@ -54,14 +54,18 @@ pub fn host(name: &str, directory: &str, elections: usize) -> Outcome {
     node.ready().wait()?;
     let runtime = tokio::runtime::Builder::new_current_thread().build()?;
     let tasks = runtime.handle().clone();
-    thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
+    let mut runtime = Some(runtime);
     for question in io::stdin().lines() {
         let (began, mut reading) = (Instant::now(), Reading::default());
         match question?.as_str() {
-            "campaign" if elections == 0 => drop(tasks.spawn(work(node.election(name)))),
-            "campaign" => (0..elections).for_each(|shard| {
+            "spawn" if elections == 0 => drop(tasks.spawn(work(node.election(name)))),
+            "spawn" => (0..elections).for_each(|shard| {
                 tasks.spawn(work(node.election(format!("shard-{shard}"))));
             }),
+            "campaign" => {
+                let runtime = runtime.take().ok_or("already campaigning")?;
+                thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
+            }
             "status" => assert_eq!(node.status().wait()?.elections.len(), elections),
             "metrics" => {
                 let metrics = node.metrics().wait()?;
@@ -161,6 +165,7 @@ fn measure(elections: usize) -> Outcome<f64> {
         hosts.push(Host(child, output));
     }
     let empty = ask(&mut hosts, "count")?;
+    let spawned = ask(&mut hosts, "spawn")?;
     let began = doyen::now();
     ask(&mut hosts, "campaign")?;
     let led = all_led(&mut hosts, elections.max(NAMES.len()))?;
@@ -183,10 +188,11 @@ fn measure(elections: usize) -> Outcome<f64> {
         total(&after, |r| r.resident) as f64 / 3.0 / f64::from(1 << 20),
     );
     if elections > 0 {
-        let grown = total(&after, |r| r.resident) - total(&empty, |r| r.resident);
+        let each = |readings| total(readings, |r| r.resident) / 3 / elections as u64;
         println!(
-            "  memory, a node: {} bytes an election",
-            grown / 3 / elections as u64
+            "  memory, a node: {} bytes an election, and {} for the caller's task",
+            each(&after) - each(&spawned),
+            each(&spawned) - each(&empty),
         );
         println!(
             "  leaders: {:?}",
