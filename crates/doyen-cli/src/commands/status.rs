@@ -1,5 +1,6 @@
 //! `doyen status`.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use comfy_table::{Table, presets};
@@ -14,6 +15,8 @@ use crate::{job, word};
 
 /// The rows of one table that fit a glance.
 const ROWS: usize = 20;
+
+type Jobs<'a> = HashMap<&'a Name, &'a job::State>;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,6 +62,7 @@ impl Args {
 fn render(report: &Report, chosen: bool, rows: usize) -> String {
     let status = &report.status;
     let focus = &status.focus;
+    let jobs: Jobs<'_> = report.jobs.iter().map(|job| (&job.election, job)).collect();
     let named = !chosen
         && status
             .elections
@@ -86,7 +90,8 @@ fn render(report: &Report, chosen: bool, rows: usize) -> String {
         );
         summary.extend(focus.why.iter().map(|why| format!("  {}", harmless(why))));
         summary.extend(
-            job_of(report, focus).map(|job| format!("  here: {}", harmless(&job.to_string()))),
+            jobs.get(&focus.election)
+                .map(|job| format!("  here: {}", harmless(&job.to_string()))),
         );
     }
     if named {
@@ -114,7 +119,7 @@ fn render(report: &Report, chosen: bool, rows: usize) -> String {
 
     let mut sections = vec![summary.join("\n"), members(status, rows)];
     if named {
-        sections.push(elections(report));
+        sections.push(elections(report, &jobs));
     }
     let warnings = status
         .warnings
@@ -243,7 +248,7 @@ fn notes(member: &MemberStatus, status: &Status) -> String {
         .join("; ")
 }
 
-fn elections(report: &Report) -> String {
+fn elections(report: &Report, jobs: &Jobs<'_>) -> String {
     let row = |each: &ElectionStatus| {
         [
             each.election.to_string(),
@@ -254,7 +259,7 @@ fn elections(report: &Report) -> String {
                 .map(|token| token.to_string())
                 .unwrap_or_default(),
             each.since_ms.map(elapsed).unwrap_or_default(),
-            job_of(report, each)
+            jobs.get(&each.election)
                 .map(ToString::to_string)
                 .unwrap_or_default(),
         ]
@@ -265,13 +270,6 @@ fn elections(report: &Report) -> String {
         rows,
         report.election_count,
     )
-}
-
-fn job_of<'a>(report: &'a Report, election: &ElectionStatus) -> Option<&'a job::State> {
-    report
-        .jobs
-        .iter()
-        .find(|job| job.election == election.election)
 }
 
 /// A table without its empty columns. `total` counts the rows that were left out too.

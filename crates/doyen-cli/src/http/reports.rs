@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::{Query, State};
 use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
-use doyen::{Change, ElectionStatus, Name, Status};
+use doyen::{Change, ElectionStatus, Name, Reason, Status};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -57,6 +57,12 @@ async fn status(
     let focus = query.election.unwrap_or_else(Name::default_election);
     let mut status = api.node.election(&focus).status().await?;
     let mut elections = api.node.elections().await?;
+    // A lock that has been released is no vacancy that anybody should worry about.
+    elections.retain(|each| {
+        let released =
+            each.leader.is_none() && !each.candidate && matches!(each.reason, Reason::Resigned);
+        !released || api.jobs.get(&each.election).is_some()
+    });
     if let Some(search) = query.search.map(|search| search.to_lowercase()) {
         elections.retain(|each| each.election.as_str().to_lowercase().contains(&search));
     }

@@ -114,6 +114,10 @@ fn a_resignation_hands_over_and_a_repeated_one_does_no_harm() {
     assert_eq!(first.call("DELETE", "").status, 204);
     assert!(first.ping().is_none());
     assert_eq!(second.ping().unwrap()["stop"], Value::Null);
+    second.call("DELETE", "");
+    hosts.await_status("a", "the released election to go", |status| {
+        status["election_count"] == 0
+    });
 }
 
 #[test]
