@@ -153,6 +153,11 @@ impl Story {
 
     /// The operator's `recover`, once the others are really gone.
     fn refound(&mut self) {
+        // A restart that still waits for its moment would bring them back.
+        for step in &mut self.cluster.scenario.steps {
+            step.when
+                .take_if(|_| matches!(step.action, Action::Turn(Turn::Restart, _)));
+        }
         let gone = self.dice.some(&self.cluster.others(), 60);
         let mut survivors = self.cluster.scenario.nodes.clone();
         survivors.retain(|node| !gone.contains(node));
