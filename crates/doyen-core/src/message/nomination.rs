@@ -107,9 +107,9 @@ pub enum InvitationMessage {
     /// A coordinator invites a lower one. It echoes the clock of the probe that it answers.
     #[n(1)]
     Invite(#[n(0)] Seniority, #[n(1)] Option<Instant>),
-    /// The sender wants to join.
+    /// The sender wants to join. Its lease sets how long it will wait for the new group.
     #[n(2)]
-    Accept,
+    Accept(#[n(0)] Duration),
     /// The coordinator of a group tells its members whom to join.
     #[n(3)]
     Move(#[n(0)] GroupId, #[n(1)] NodeId),
@@ -150,7 +150,7 @@ impl Nomination {
             Self::Invitation(message) => match **message {
                 InvitationMessage::Probe(..) => "probe",
                 InvitationMessage::Invite(..) => "invite",
-                InvitationMessage::Accept => "accept",
+                InvitationMessage::Accept(_) => "accept",
                 InvitationMessage::Move(..) => "move",
                 InvitationMessage::Confirm(..) => "confirm",
                 InvitationMessage::Confirmed(_) => "confirmed",

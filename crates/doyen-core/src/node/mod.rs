@@ -153,6 +153,7 @@ impl Node {
     fn dispatch(&mut self, from: NodeId, message: Message) {
         let local = &mut self.local;
         let mut charter = None;
+        let acknowledges = matches!(message, Message::Ack(_));
         match message {
             Message::Heartbeat(heartbeat) => {
                 charter = heartbeat.charter;
@@ -182,7 +183,9 @@ impl Node {
             Message::Reply(id, reply) => self.handle_reply(from, id, *reply),
             Message::Goodbye | Message::Nomination(_) => return,
         }
-        if self.local.peers.is_suspect(from) || CharterId::lags(self.local.charter, charter) {
+        // In a large cluster, what a voter last said of itself may date from the founding.
+        let doubted = self.local.peers.is_suspect(from) || acknowledges && !self.can_count_on(from);
+        if doubted || CharterId::lags(self.local.charter, charter) {
             self.greet_unless_just_greeted(from);
         }
     }

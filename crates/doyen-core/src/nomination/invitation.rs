@@ -22,7 +22,7 @@ use crate::roster::Rank;
 use crate::timers::{Timers, earliest, fire};
 use crate::timing::Timing;
 use crate::{
-    Event, Group, GroupId, Instant, InvitationMessage, MemberSet, Name, NodeId, Nomination,
+    Event, Group, GroupId, Instant, InvitationMessage, MemberSet, Name, NodeId, Nomination, Quorum,
     Seniority,
 };
 
@@ -44,6 +44,9 @@ struct Coordinator {
     merge_at: Option<Instant>,
     look_at: Option<Instant>,
     check_at: Option<Instant>,
+    /// The vacancies that wait for a new group's first look. With no quorum, every node that had
+    /// lost its coordinator would otherwise lead at once.
+    deferred: Option<BTreeSet<Name>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -129,6 +132,7 @@ impl Invitation {
         };
         let coordinator = Coordinator {
             look_at: Some(local.now + local.timing.stagger(ahead + 1)),
+            deferred: (local.quorum == Quorum::None).then(BTreeSet::new),
             ..Coordinator::default()
         };
         self.form(context, coordinator);
@@ -141,7 +145,8 @@ impl Invitation {
                 send(context, node, InvitationMessage::Move(group.id, inviter));
             }
         }
-        send(context, inviter, InvitationMessage::Accept);
+        let lease = context.local.timing.lease;
+        send(context, inviter, InvitationMessage::Accept(lease));
         let until = context.local.now + context.local.timing.patience();
         self.part = Part::Joining { inviter, until };
     }
@@ -166,6 +171,13 @@ impl Invitation {
                 coordinator: node, ..
             } => Some(node),
             Part::Unformed | Part::Coordinator(_) => None,
+        }
+    }
+
+    fn deferred(&mut self) -> Option<&mut BTreeSet<Name>> {
+        match &mut self.part {
+            Part::Coordinator(own) => own.deferred.as_mut(),
+            _ => None,
         }
     }
 
@@ -222,9 +234,10 @@ impl Invitation {
                     send(context, from, probe);
                 }
             }
-            InvitationMessage::Accept => {
+            InvitationMessage::Accept(lease) => {
                 own.joiners.insert(from);
-                own.merge_at.get_or_insert(now + timing.answer());
+                let due = now + timing.answer().min(Timing { lease }.answer());
+                own.merge_at = earliest([own.merge_at, Some(due)]);
             }
             InvitationMessage::Confirmed(id) | InvitationMessage::Checked(id) if id == group.id => {
                 if let Some(seat) = own.seats.get_mut(&from) {
@@ -317,6 +330,10 @@ impl Coordinator {
 
 impl Nominator for Invitation {
     fn start(&mut self, context: &mut Context<'_>, election: &Name) {
+        if let Some(deferred) = self.deferred() {
+            deferred.insert(election.clone());
+            return;
+        }
         match self.superior() {
             Some(coordinator) => send(
                 context,
@@ -329,6 +346,9 @@ impl Nominator for Invitation {
 
     fn cancel(&mut self, election: &Name) {
         self.appointed.remove(election);
+        if let Some(deferred) = self.deferred() {
+            deferred.remove(election);
+        }
     }
 
     fn handle_message(&mut self, context: &mut Context<'_>, from: NodeId, message: Nomination) {
@@ -375,14 +395,19 @@ impl Nominator for Invitation {
                         .extend(take(&mut own.joiners).into_iter().map(|node| (node, seat)));
                     changed = true;
                 }
+                let mut vacancies = None;
                 if fire(&mut own.look_at, now) {
                     own.look(context);
+                    vacancies = own.deferred.take();
                 }
                 if changed {
                     let own = take(own);
                     self.form(context, own);
                 } else if check {
                     own.check(context, group);
+                }
+                for election in vacancies.iter().flatten() {
+                    self.start(context, election);
                 }
             }
             _ => {}
