@@ -71,6 +71,12 @@ impl Checker {
         Ok(())
     }
 
+    pub fn next_serial(&self, coordinator: Number) -> u64 {
+        self.groups_formed
+            .get(&coordinator)
+            .map_or(1, |formed| formed + 1)
+    }
+
     pub fn group_formed(&mut self, id: GroupId, coordinator: Number, at: u64) -> Verdict {
         let serial = self.groups_formed.entry(coordinator).or_default();
         *serial += 1;

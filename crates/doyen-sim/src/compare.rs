@@ -119,7 +119,7 @@ impl Case {
             (Self::Best, Algorithm::Invitation) => ("4N - 7", 4 * n - 7),
             (Self::Worst, Algorithm::Bully) => ("N² - N - 1", n * n - n - 1),
             (Self::Worst, Algorithm::Ring) => ("3N - 4", 3 * n - 4),
-            (Self::Worst, Algorithm::Invitation) => ("?", 0),
+            (Self::Worst, Algorithm::Invitation) => ("≤ 7N", 7 * n),
             (Self::Service | Self::Cold, Algorithm::Bully) => ("≤ 5N", 5 * n),
             (Self::Service | Self::Cold, _) => ("≤ 10N", 10 * n),
         };
@@ -142,7 +142,12 @@ impl Case {
             let notice = Action::Ask(Nodes::Listed(noticers), Operation::Notice, None);
             scenario.at(Duration::ZERO, notice);
         }
-        let end = scenario.lease * 3;
+        // A classic run ends before Invitation's next periodic look for the dead node adds to it.
+        let end = match self {
+            Self::Best => scenario.lease / 2,
+            Self::Worst => scenario.lease * 9 / 10,
+            Self::Service | Self::Cold => scenario.lease * 3,
+        };
         let winner = if self == Self::Cold { n } else { n - 1 };
         for expected in [
             Expectation::Leaders(vec![winner], None),

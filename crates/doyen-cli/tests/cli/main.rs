@@ -14,5 +14,6 @@ mod running;
 mod schedule;
 mod setup;
 mod sidecar;
+mod sim;
 mod support;
 mod terminal;

@@ -1,6 +1,5 @@
 //! Pictures of runs and of comparisons.
 
-mod axis;
 mod mermaid;
 mod plot;
 mod space_time;

@@ -6,7 +6,6 @@ mod action;
 mod expectation;
 mod parse;
 mod print;
-mod words;
 
 use std::time::Duration;
 
@@ -14,9 +13,8 @@ use doyen_core::{Algorithm, DEFAULT_LEASE, Name, Quorum};
 
 pub use action::{Action, Condition, Links, Nodes, Operation, Ppm, Setting, Trigger, Turn};
 pub use expectation::{Bound, Expectation, Measure, View};
-pub use parse::{parse_duration, parse_numbers};
+pub use parse::{ParseError, parse_duration, parse_numbers};
 pub use print::{Numbers, Span};
-pub use words::ParseError;
 
 /// A node. Its name is this number, and so is its priority unless the scenario gives another.
 pub type Number = u16;

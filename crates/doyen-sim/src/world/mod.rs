@@ -9,6 +9,7 @@ mod promises;
 mod queue;
 mod record;
 mod script;
+mod wording;
 mod work;
 
 use std::sync::Arc;

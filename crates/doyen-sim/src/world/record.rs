@@ -1,8 +1,6 @@
 //! Keeps the trace, if one is wanted. Nothing here changes what happens.
 
-use doyen_core::{
-    Event, InvitationMessage, Message, Name, Nomination, Outcome, Quorum, RingMessage, Standing,
-};
+use doyen_core::{Event, Message, Nomination};
 
 use super::host::Input;
 use super::network::Packet;
@@ -28,7 +26,8 @@ pub(super) struct Recorder {
     /// The beat that is being told: its time and host, and its clauses so far.
     teller: (Time, usize),
     clauses: Vec<(Detail, Clause)>,
-    /// What the beat begins with, if the node turns out to do something.
+    /// Whether a timer began the beat, and the words for that if the algorithm then acts.
+    timed_out: bool,
     prelude: Option<String>,
     /// By host, as last recorded.
     lives: Vec<Option<Life>>,
@@ -78,6 +77,7 @@ impl World<'_> {
             return;
         };
         let prelude = recorder.prelude.take();
+        recorder.timed_out = false;
         let Some(least) = recorder.clauses.iter().map(|(detail, _)| *detail).min() else {
             return;
         };
@@ -86,9 +86,14 @@ impl World<'_> {
             .drain(..)
             .map(|(detail, clause)| match clause {
                 Clause::Said(text) => (detail, text),
-                Clause::Sends(label, to) => (detail, format!("sends {label} to {}", Numbers(&to))),
+                Clause::Sends(label, mut to) => {
+                    to.sort_unstable();
+                    to.dedup();
+                    (detail, format!("sends {label} to {}", Numbers(&to)))
+                }
             });
         let clauses = prelude
+            .filter(|_| least == Detail::Algorithm)
             .map(|text| (least, text))
             .into_iter()
             .chain(told)
@@ -123,52 +128,6 @@ impl World<'_> {
         if let Some(recorder) = self.telling(place, detail) {
             recorder.clauses.push((detail, Clause::Said(clause.into())));
         }
-    }
-
-    /// ` in NAME`, where there is more than one election.
-    fn within(&self, election: &Name) -> String {
-        if self.elections.len() > 1 {
-            format!(" in {election}")
-        } else {
-            String::new()
-        }
-    }
-
-    fn note(&self, from: usize, message: &Message) -> String {
-        let Message::Nomination(nomination) = message else {
-            return String::new();
-        };
-        let note = match nomination {
-            Nomination::Bully(election, _) => self.within(election),
-            Nomination::Ring(message) => {
-                let RingMessage::Token(token) = &**message else {
-                    return String::new();
-                };
-                let within = self.within(&token.id.election);
-                if let Some(best) = token.best.filter(|_| token.id.announcing) {
-                    return format!("({}){within}", self.number(best));
-                }
-                let roster = self.hosts[from].node.as_ref().map(|node| node.roster());
-                let visited = roster.and_then(|roster| token.visited.members(roster));
-                let mut visited = self.numbers(visited.unwrap_or_default());
-                let before =
-                    visited.partition_point(|node| *node < self.number(token.id.initiator));
-                visited.rotate_left(before);
-                match visited.len() {
-                    ..=12 => format!("{visited:?}{within}").replace(", ", ","),
-                    _ => format!("[{}]{within}", Numbers(&visited)),
-                }
-            }
-            Nomination::Invitation(message) => match &**message {
-                InvitationMessage::Move(_, to) => format!("(join {})", self.number(*to)),
-                InvitationMessage::Confirm(id, ..) => format!("({})", self.group_head(*id).id()),
-                InvitationMessage::Ask(name) | InvitationMessage::Appoint(name) => {
-                    self.within(name)
-                }
-                _ => String::new(),
-            },
-        };
-        note.trim_start().to_owned()
     }
 
     /// Gives the message's place in the trace.
@@ -210,10 +169,14 @@ impl World<'_> {
             bytes: self.scratch.len(),
         };
         let (recorder, label) = (self.recorder.as_mut()?, flight.label());
-        if matches!(message, Message::Nomination(Nomination::Ring(_)))
-            && detail == Detail::Algorithm
-        {
-            recorder.hops[from] = Some(to);
+        let is_token = matches!(message, Message::Nomination(Nomination::Ring(_)))
+            && detail == Detail::Algorithm;
+        let skipped = is_token.then(|| recorder.hops[from].replace(to)).flatten();
+        if recorder.timed_out && recorder.prelude.is_none() {
+            recorder.prelude = match skipped {
+                Some(skipped) => Some(format!("hears nothing from {skipped}")),
+                None => (flight.kind == "election").then(|| "starts an election".to_owned()),
+            };
         }
         let same = recorder
             .clauses
@@ -256,24 +219,9 @@ impl World<'_> {
                 }
             }
             Input::Timeout => {
-                let host = &self.hosts[place];
-                let activity = host
-                    .running()
-                    .and_then(|node| node.activity(&self.scenario.elections[0]));
-                let over = activity
-                    .filter(|(_, due)| due.is_some_and(|due| due <= host.clock.read(self.now)));
-                let prelude = match (over.map(|(doing, _)| doing), recorder.hops[place]) {
-                    (Some("waiting for its turn to act"), _) => Some("finds no leader".to_owned()),
-                    (Some("following its coordinator"), _) => {
-                        Some("misses its coordinator".to_owned())
-                    }
-                    (Some(doing), _) if doing.starts_with("waiting") => {
-                        Some(format!("gives up {doing}"))
-                    }
-                    _ => None,
-                };
+                let prelude = self.what_ran_out(place);
                 if let Some(recorder) = self.telling(place, Detail::Algorithm) {
-                    recorder.prelude = prelude;
+                    (recorder.timed_out, recorder.prelude) = (true, prelude);
                 }
             }
             _ => {}
@@ -284,93 +232,17 @@ impl World<'_> {
         if self.recorder.is_none() {
             return;
         }
-        let host = &self.hosts[place];
-        let (detail, clause) = match event {
-            Event::Elected { election, lease } => {
-                let leased = host.started_with.0 == Quorum::Majority;
-                let token = if leased {
-                    format!(" with token {}", lease.term)
-                } else {
-                    String::new()
-                };
-                (
-                    Detail::Algorithm,
-                    format!("takes the lead{}{token}", self.within(election)),
-                )
-            }
-            Event::Deposed {
-                election, reason, ..
-            } => (
-                Detail::Algorithm,
-                format!("steps down{} ({reason})", self.within(election)),
-            ),
-            Event::LeaderChanged {
-                election, leader, ..
-            } => match leader.map(|leader| leader.node) {
-                Some(leader) if leader == host.id => return,
-                Some(leader) => (
-                    Detail::Lease,
-                    format!("follows {}{}", self.number(leader), self.within(election)),
-                ),
-                None => (
-                    Detail::Lease,
-                    format!("knows of no leader{}", self.within(election)),
-                ),
-            },
-            Event::Nominated { election } => (
-                Detail::Algorithm,
-                format!("is nominated{}", self.within(election)),
-            ),
-            Event::Backstop { election } => (
-                Detail::Algorithm,
-                format!("claims{} without a nomination", self.within(election)),
-            ),
-            Event::Regrouped(group) if group.id.coordinator == host.id => {
-                let (at, group) = (self.now(), self.group_view(group));
-                let clause = format!(
-                    "forms group {} of {{{}}}",
-                    group.id(),
-                    Numbers(&group.members)
-                );
-                self.write(1 + group.members.len() / 16, |trace| {
-                    trace.groups.push((at, group))
-                });
-                (Detail::Algorithm, clause)
-            }
-            Event::Regrouped(group) => (
-                Detail::Algorithm,
-                format!("joins group {}", self.group_head(group.id).id()),
-            ),
-            Event::StandingChanged => match host.running().map(|node| node.standing()) {
-                Some(Standing::Joining) => (Detail::Lease, "learns what it has forgotten".into()),
-                Some(Standing::Quiet) => (Detail::Lease, "waits out its old promises".into()),
-                Some(Standing::Ready) => (Detail::Lease, "is ready".into()),
-                Some(Standing::Founding) | None => return,
-            },
-            Event::RosterChanged => {
-                let voters = host
-                    .running()
-                    .map(|node| node.roster().voters())
-                    .unwrap_or_default();
-                (
-                    Detail::Lease,
-                    format!(
-                        "has voters {}",
-                        Numbers(&self.numbers(voters.iter().copied()))
-                    ),
-                )
-            }
-            Event::Answered { outcome, .. } => (
-                Detail::Algorithm,
-                match outcome {
-                    Ok(Outcome::Marked(Some(mark))) => format!("succeeds, past mark {}", mark.slot),
-                    Ok(_) => "reports success".to_owned(),
-                    Err(refusal) => format!("reports a refusal ({refusal})"),
-                },
-            ),
-            Event::Renewed => return,
-        };
-        self.say(place, detail, clause);
+        if let Event::Regrouped(group) = event
+            && group.id.coordinator == self.hosts[place].id
+        {
+            let (at, group) = (self.now(), self.group_view(group));
+            self.write(1 + group.members.len() / 16, |trace| {
+                trace.groups.push((at, group))
+            });
+        }
+        if let Some((detail, clause)) = self.clause(place, event) {
+            self.say(place, detail, clause);
+        }
     }
 
     pub(super) fn record_work_end(&mut self, place: usize, election: usize, killed: bool) {
@@ -386,6 +258,9 @@ impl World<'_> {
     }
 
     pub(super) fn record_start(&mut self, place: usize) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.hops[place] = None;
+        }
         self.say(place, Detail::Lease, "starts");
     }
 

@@ -43,10 +43,19 @@ impl Script<'_> {
 impl<'a> World<'a> {
     pub(super) fn load_script(&mut self) {
         for (place, step) in self.scenario.steps.iter().enumerate() {
-            self.script
-                .timed
-                .push_ranked(self.now + nanos(step.at), place, (place, 0));
+            self.schedule(self.now + nanos(step.at), place, 0);
         }
+    }
+
+    /// At one instant, triggers are armed first, so that they see what the other steps set off.
+    fn schedule(&mut self, at: Time, place: usize, done: u32) {
+        let steps = &self.scenario.steps;
+        let rank = if steps[place].when.is_some() {
+            place
+        } else {
+            steps.len() + place
+        };
+        self.script.timed.push_ranked(at, rank, (place, done));
     }
 
     /// Runs to `end`. A step comes before all else that falls on its instant.
@@ -58,9 +67,7 @@ impl<'a> World<'a> {
             }
             let step = &self.scenario.steps[place];
             if let Some(repeat) = step.repeat.filter(|repeat| done + 1 < repeat.times) {
-                self.script
-                    .timed
-                    .push_ranked(at + nanos(repeat.every), place, (place, done + 1));
+                self.schedule(at + nanos(repeat.every), place, done + 1);
             }
             match step.when {
                 Some(_) => self.script.watching.push(step),

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use crate::draw::rounded;
+
 /// The width of a shortened wait.
-const WAIT: f64 = 54.0;
+const WAIT: f64 = 44.0;
 
 pub(super) struct Axis {
     /// Each instant at which something happens, and its distance from the first.
     pub stops: Vec<(Duration, f64)>,
     /// The middle of each shortened wait.
     pub breaks: Vec<f64>,
+    flight: Duration,
 }
 
 impl Axis {
@@ -22,10 +25,11 @@ impl Axis {
         let waits = times.windows(2).map(flights).filter(is_wait).count() as f64;
         let busy: f64 = times.windows(2).map(flights).filter(|f| !is_wait(f)).sum();
         // As wide as fits a page, and never so narrow that arrows stand upright.
-        let scale = ((860.0 - waits * WAIT) / busy.max(1.0)).clamp(52.0, 170.0);
+        let scale = ((860.0 - waits * WAIT) / busy.max(1.0)).clamp(44.0, 170.0);
         let mut axis = Self {
             stops: Vec::from_iter(times.first().map(|at| (*at, 0.0))),
             breaks: Vec::new(),
+            flight,
         };
         let mut x = 0.0;
         for pair in times.windows(2) {
@@ -46,6 +50,16 @@ impl Axis {
             .stops
             .get(self.stops.partition_point(|(at, _)| *at < time));
         stop.map_or(self.length(), |(_, x)| *x)
+    }
+
+    /// A time in whole milliseconds, unless messages are too quick for that.
+    pub fn tick(&self, time: Duration) -> String {
+        let whole = Duration::from_millis((time.as_secs_f64() * 1e3).round() as u64);
+        rounded(if self.flight.as_millis() >= 2 {
+            whole
+        } else {
+            time
+        })
     }
 
     pub fn length(&self) -> f64 {

@@ -1,17 +1,20 @@
 //! A run as a space-time diagram: a lane for each node, with time running to the right.
 
+mod arrows;
+mod axis;
+
 use std::time::Duration;
 
 use svg::Node as _;
-use svg::node::element::{Circle, Group, Path, Title};
+use svg::node::element::{Circle, Group, Title};
 
-use super::axis::Axis;
+use self::arrows::arrow;
+use self::axis::Axis;
 use super::{
-    FAINT, INK, MUTED, PENS, Point, Undrawable, centred, drawable, line, page, px, rectangle,
-    rounded, text, width,
+    INK, MUTED, PENS, Point, Undrawable, centred, drawable, line, page, px, rectangle, text, width,
 };
 use crate::narration::narrate;
-use crate::{Fate, Flight, Life, Number, Numbers, Report, Scenario, Trace};
+use crate::{Action, Fate, Leadership, Life, Nodes, Number, Numbers, Report, Scenario, Trace};
 
 const MARGIN: f64 = 24.0;
 /// Where the lanes begin, and where time zero is. Between them shows what was before.
@@ -50,6 +53,7 @@ pub fn space_time(scenario: &Scenario, report: &Report) -> Result<String, Undraw
     sheet.right = sheet.right.max(MARGIN + width(title, 18.0));
     sheet.captions();
     sheet.overlaps();
+    sheet.partitions();
     sheet.time_axis();
     sheet.lanes();
     sheet.groups();
@@ -68,6 +72,8 @@ struct Sheet<'a> {
     kinds: Vec<&'static str>,
     /// The height of the first lane, once the captions above it are placed.
     top: f64,
+    /// The lines that partitions draw between lanes: from where, to where, and how high.
+    walls: Vec<(f64, f64, f64)>,
     /// How far anything reaches.
     right: f64,
     drawing: Group,
@@ -109,6 +115,7 @@ impl<'a> Sheet<'a> {
             axis,
             kinds,
             top: 0.0,
+            walls: Vec::new(),
             drawing: Group::new(),
             labels: Group::new(),
             taken: Vec::new(),
@@ -206,8 +213,8 @@ impl<'a> Sheet<'a> {
     }
 
     /// From where to where each spell of work runs.
-    fn spells(&self) -> Vec<(&'a crate::Leadership, f64, f64)> {
-        let spell = |work: &'a crate::Leadership| {
+    fn spells(&self) -> Vec<(&'a Leadership, f64, f64)> {
+        let spell = |work: &'a Leadership| {
             let from = work.began.map_or(LANES, |at| self.x(at));
             (
                 work,
@@ -238,13 +245,51 @@ impl<'a> Sheet<'a> {
         }
     }
 
+    fn partitions(&mut self) {
+        let actions = &self.trace.actions;
+        for (place, (at, action)) in actions.iter().enumerate() {
+            let Action::Partition(sides) = action else {
+                continue;
+            };
+            let undoes =
+                |(_, later): &&(_, Action)| matches!(later, Action::Partition(_) | Action::Heal(_));
+            let until = actions[place + 1..]
+                .iter()
+                .find(undoes)
+                .map_or(self.end(), |(at, _)| self.x(*at));
+            let side = |node| {
+                sides
+                    .iter()
+                    .position(|side| matches!(side, Nodes::Listed(nodes) if nodes.contains(node)))
+            };
+            for pair in self
+                .scenario
+                .nodes
+                .windows(2)
+                .filter(|pair| side(&pair[0]) != side(&pair[1]))
+            {
+                let (from, y) = (self.x(*at), self.y(pair[1]) + LANE / 2.0);
+                self.walls.push((from, until, y));
+                self.wall((from, y), (until, y));
+            }
+        }
+    }
+
+    fn wall(&mut self, from: Point, to: Point) {
+        self.add(
+            line(from, to, INK, 2.0)
+                .set("stroke-dasharray", "1 4")
+                .set("stroke-linecap", "round"),
+        );
+    }
+
     fn time_axis(&mut self) {
         let y = self.bottom();
         self.add(line((LANES, y), (self.end(), y), MUTED, 1.0));
         let mut free_from = 0.0;
         for (time, x) in self.axis.stops.clone() {
-            let (tick, x) = (rounded(time), ZERO + x);
-            let half = width(&tick, 10.0) / 2.0 + 3.0;
+            let (tick, x) = (self.axis.tick(time), ZERO + x);
+            let half = width(&tick, 10.0) / 2.0 + 6.0;
             if x - half > free_from {
                 free_from = x + half;
                 self.add(line((x, y), (x, y + 4.0), MUTED, 1.0));
@@ -267,7 +312,7 @@ impl<'a> Sheet<'a> {
         self.add(match life {
             Life::Up => line(from, to, "#9ca3af", 1.5),
             Life::Paused => line(from, to, "#7cb8e8", 5.0).set("stroke-dasharray", "2 2"),
-            Life::Down => line(from, to, FAINT, 1.5).set("stroke-dasharray", "5 4"),
+            Life::Down => line(from, to, "#cdd2da", 1.5).set("stroke-dasharray", "5 4"),
         });
     }
 
@@ -329,69 +374,6 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    /// Where an arrow starts and ends. One that the network drops ends on the way.
-    fn course(&self, flight: &Flight) -> (Point, Point) {
-        let from = (self.x(flight.sent), self.y(flight.from));
-        let to = (self.x(flight.arrives), self.y(flight.to));
-        (
-            from,
-            if matches!(flight.fate, Fate::Lost | Fate::Cut) {
-                along(from, to, 0.6)
-            } else {
-                to
-            },
-        )
-    }
-
-    fn arrows(&mut self) {
-        for flight in &self.trace.flights {
-            let ((from, to), pen) = (self.course(flight), self.pen(flight.kind));
-            let tip = format!(
-                "{} from {} to {}, at {}",
-                flight.label(),
-                flight.from,
-                flight.to,
-                rounded(flight.sent)
-            );
-            let arrived = matches!(flight.fate, Fate::Delivered | Fate::InFlight);
-            self.add(
-                arrow(from, to, pen, arrived)
-                    .add(dot(from, 2.5, INK))
-                    .add(Title::new(tip)),
-            );
-        }
-        // Like messages that leave at one instant share a label. The colours and dashes tell the rest.
-        let mut volleys: Vec<Vec<&Flight>> = Vec::new();
-        for together in self.trace.flights.chunk_by(|a, b| a.sent == b.sent) {
-            let first = volleys.len();
-            for flight in together {
-                let like = |volley: &&mut Vec<&Flight>| {
-                    (volley[0].kind, &volley[0].note) == (flight.kind, &flight.note)
-                };
-                match volleys[first..].iter_mut().find(like) {
-                    Some(volley) => volley.push(flight),
-                    None => volleys.push(vec![flight]),
-                }
-            }
-        }
-        for volley in volleys {
-            let mut courses: Vec<_> = volley.iter().map(|flight| self.course(flight)).collect();
-            courses.sort_by(|a, b| (a.0.1 - a.1.1).abs().total_cmp(&(b.0.1 - b.1.1).abs()));
-            let between_lanes = |(from, to): (Point, Point)| {
-                let lanes = ((from.1 - to.1).abs() / LANE).max(1.0);
-                let gaps = (0..lanes as usize).map(move |gap| (gap as f64 + 0.5) / lanes);
-                gaps.map(move |share| along(from, to, share))
-            };
-            let (flight, places) = (volley[0], courses.into_iter().flat_map(between_lanes));
-            let label = if flight.note.starts_with('[') {
-                flight.note.clone()
-            } else {
-                flight.label()
-            };
-            self.label(&label, self.pen(flight.kind).0, places);
-        }
-    }
-
     /// Gives the height at which it ends.
     fn legend(&mut self) -> f64 {
         let mut next = (MARGIN, self.bottom() + 46.0);
@@ -432,6 +414,10 @@ impl<'a> Sheet<'a> {
                 self.lane(life, from, to);
             }
         }
+        if !self.walls.is_empty() {
+            let (from, to) = entry(self, "partition");
+            self.wall(from, to);
+        }
         if !self.trace.groups.is_empty() {
             let ((x, y), _) = entry(self, "new group");
             self.add(
@@ -470,30 +456,4 @@ fn cross((x, y): Point, arm: f64, colour: &str, width: f64) -> Group {
     strokes
         .into_iter()
         .fold(Group::new().set("stroke-linecap", "round"), Group::add)
-}
-
-fn arrow(from: Point, to: Point, (colour, dashes): (&str, &str), arrived: bool) -> Group {
-    let shaft = |to| line(from, to, colour, 1.4).set("stroke-dasharray", dashes);
-    if !arrived {
-        return Group::new()
-            .set("opacity", 0.55)
-            .add(shaft(to))
-            .add(cross(to, 3.5, colour, 1.6));
-    }
-    let length = (to.0 - from.0).hypot(to.1 - from.1).max(1.0);
-    let (dx, dy) = ((to.0 - from.0) / length, (to.1 - from.1) / length);
-    let base = (to.0 - dx * 9.0, to.1 - dy * 9.0);
-    let corners = [
-        to,
-        (base.0 - dy * 3.2, base.1 + dx * 3.2),
-        (base.0 + dy * 3.2, base.1 - dx * 3.2),
-    ];
-    let head = corners
-        .map(|(x, y)| format!("{} {}", px(x), px(y)))
-        .join("L");
-    Group::new().add(shaft(base)).add(
-        Path::new()
-            .set("d", format!("M{head}Z"))
-            .set("fill", colour),
-    )
 }

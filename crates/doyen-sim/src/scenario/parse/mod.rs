@@ -1,14 +1,19 @@
 //! Reads a scenario from its text.
 
+mod expectation;
+mod names;
+mod words;
+
 use std::str::FromStr;
 use std::time::Duration;
 
-use doyen_core::{LEASES, Message, Name};
+use doyen_core::LEASES;
 
-use super::words::{Parsed, Words};
+pub use self::words::ParseError;
+use self::words::{Parsed, Words};
 use super::{
-    Action, Bound, Condition, Expectation, Links, Measure, Nodes, Number, Numbers, Operation,
-    ParseError, Repeat, Scenario, Setting, Span, Start, Step, Trigger, Turn, View,
+    Action, Condition, Links, Nodes, Number, Operation, Repeat, Scenario, Setting, Span, Start,
+    Step, Trigger, Turn,
 };
 
 /// The first words of lines, other than those of [`Turn::WORDS`], to suggest after a slip.
@@ -367,85 +372,6 @@ impl Line<'_> {
         }))
     }
 
-    fn expectation(&mut self) -> Parsed<Expectation> {
-        Ok(if self.words.eat("no leader") {
-            Expectation::Leaders(Vec::new(), self.election()?)
-        } else if self.words.eat_any(&["one leader", "1 leader"]) {
-            Expectation::OneLeader(self.nodes_after("among")?, self.election()?)
-        } else if self.words.eat_any(&["leader", "leaders"]) {
-            Expectation::Leaders(self.numbers()?, self.election()?)
-        } else if self.words.eat_any(&["group", "groups"]) {
-            Expectation::Groups(self.sides(Self::numbers)?)
-        } else if self.words.eat("promises") {
-            Expectation::Promises
-        } else if self.words.eat("new groups") {
-            Expectation::NewGroups(self.duration_after("since")?)
-        } else if self.words.eat_any(&["node", "nodes"]) {
-            Expectation::Node(self.nodes()?, self.view()?)
-        } else {
-            Expectation::Count(self.bound()?, self.measure()?)
-        })
-    }
-
-    fn bound(&mut self) -> Parsed<Bound> {
-        Ok(if self.words.eat("no") {
-            Bound::Exactly(0)
-        } else if self.words.eat("at most") {
-            Bound::AtMost(self.words.value("a count")?)
-        } else if self.words.eat("at least") {
-            Bound::AtLeast(self.words.value("a count")?)
-        } else {
-            Bound::Exactly(
-                self.words
-                    .value("leader, one leader, groups, node or a count")?,
-            )
-        })
-    }
-
-    fn measure(&mut self) -> Parsed<Measure> {
-        let of_kind = matches!(self.words.peek_at(1), "sent" | "delivered");
-        let kind = of_kind.then(|| self.kind()).transpose()?;
-        let unknown = self
-            .words
-            .wanted("sent, delivered, messages, changes, backstops, overlaps, marks or refusals");
-        Ok(match self.words.take().trim_end_matches('s') {
-            "sent" => Measure::Sent(kind),
-            "delivered" => Measure::Delivered(kind),
-            "message" => Measure::Messages,
-            "change" => Measure::Changes(self.duration_after("since")?, self.election()?),
-            "backstop" => Measure::Backstops,
-            "overlap" => Measure::Overlaps,
-            "mark" => Measure::Marks,
-            "refusal" => Measure::Refusals,
-            _ => return Err(unknown),
-        })
-    }
-
-    fn view(&mut self) -> Parsed<View> {
-        Ok(if self.words.eat_any(&["is", "are"]) {
-            let found = View::WORDS
-                .into_iter()
-                .find(|(word, _)| self.words.eat(word));
-            let words = || View::WORDS.map(|(word, _)| word).join(", ");
-            found
-                .ok_or_else(|| self.words.wanted(format!("one of {}", words())))?
-                .1
-        } else if self.words.eat_any(&["follows", "follow"]) {
-            View::Follows(self.number()?, self.election()?)
-        } else if self.words.eat_any(&["has voters", "have voters"]) {
-            View::Voters(self.numbers()?)
-        } else if self.words.eat_any(&["awaits", "await"]) {
-            View::Awaits(self.numbers()?)
-        } else if self.words.eat("cannot reach") {
-            View::CannotReach(self.numbers()?)
-        } else if self.words.eat_any(&["disagrees with", "disagree with"]) {
-            View::DisagreesWith(self.numbers()?)
-        } else {
-            let views = "is, follows, has voters, awaits, cannot reach or disagrees with";
-            return Err(self.words.wanted(views));
-        })
-    }
-
     fn duration_after(&mut self, word: &str) -> Parsed<Duration> {
         if self.words.eat(word) {
             self.words.duration()
@@ -458,126 +384,5 @@ impl Line<'_> {
         (!self.words.eat(word))
             .then(|| self.words.duration())
             .transpose()
-    }
-
-    fn kind(&mut self) -> Parsed<String> {
-        if Message::KINDS.contains(&self.words.peek()) {
-            return Ok(self.words.take());
-        }
-        Err(self
-            .words
-            .wanted(format!("a kind of message ({})", Message::KINDS.join(", "))))
-    }
-
-    fn election_list(&mut self) -> Parsed<Vec<Name>> {
-        let mut elections: Vec<Name> = Vec::new();
-        while elections.is_empty() || !self.words.peek().is_empty() {
-            let position = self.words.position();
-            let election = self.words.choice()?;
-            if elections.contains(&election) {
-                return Err(self.words.wrong(position, "this election is listed twice"));
-            }
-            if elections.len() == Scenario::MAX_ELECTIONS {
-                let limit = format!("a scenario has at most {} elections", elections.len());
-                return Err(self.words.wrong(position, limit));
-            }
-            elections.push(election);
-            self.words.eat(",");
-        }
-        Ok(elections)
-    }
-
-    fn known_election(&mut self) -> Parsed<Name> {
-        if !self
-            .scenario
-            .elections
-            .iter()
-            .any(|name| name.as_str() == self.words.peek())
-        {
-            return Err(self.words.wanted("a name from the `elections` line"));
-        }
-        self.words.choice()
-    }
-
-    fn election(&mut self) -> Parsed<Option<Name>> {
-        self.words
-            .eat("in")
-            .then(|| self.known_election())
-            .transpose()
-    }
-
-    fn numbers(&mut self) -> Parsed<Vec<Number>> {
-        let position = self.words.position();
-        let numbers = self.words.numbers()?;
-        let nodes = &self.scenario.nodes;
-        if let Some(stranger) = numbers.iter().find(|n| nodes.binary_search(n).is_err()) {
-            let message = format!(
-                "there is no node {stranger}: the nodes are {}",
-                Numbers(nodes)
-            );
-            return Err(self.words.wrong(position, message));
-        }
-        Ok(numbers)
-    }
-
-    fn number(&mut self) -> Parsed<Number> {
-        let position = self.words.position();
-        match self.numbers()?[..] {
-            [number] => Ok(number),
-            _ => Err(self.words.wrong(position, "name one node here")),
-        }
-    }
-
-    fn nodes(&mut self) -> Parsed<Nodes> {
-        Ok(if self.words.eat_any(&["all", "any"]) {
-            Nodes::All
-        } else if self.words.eat_any(&["leader", "leaders"]) {
-            Nodes::Leader
-        } else if self.words.eat("followers") {
-            Nodes::Followers
-        } else if self.words.at_digit() {
-            Nodes::Listed(self.numbers()?)
-        } else {
-            return Err(self
-                .words
-                .wanted("nodes, such as 3, 1..5, all, leader or followers"));
-        })
-    }
-
-    fn nodes_after(&mut self, word: &str) -> Parsed<Nodes> {
-        if self.words.eat(word) {
-            self.nodes()
-        } else {
-            Ok(Nodes::All)
-        }
-    }
-
-    fn sides<T>(&mut self, side: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
-        let mut sides = vec![side(self)?];
-        while self.words.eat("|") {
-            sides.push(side(self)?);
-        }
-        Ok(sides)
-    }
-
-    fn links(&mut self) -> Parsed<Links> {
-        let from = self.nodes()?;
-        let both_ways = self.words.eat("<->");
-        if !both_ways && !self.words.eat("->") {
-            return Err(self.words.wanted("`<->` for both ways or `->` for one"));
-        }
-        Ok(Links {
-            from,
-            to: self.nodes()?,
-            both_ways,
-        })
-    }
-
-    fn links_on(&mut self) -> Parsed<Links> {
-        if self.words.eat("on") {
-            self.links()
-        } else {
-            Ok(Links::ALL)
-        }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
-use super::{Number, Ppm, Scenario};
+use crate::{Number, Ppm, Scenario};
 
 /// A mistake in a scenario.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -167,17 +167,22 @@ impl Words {
     /// A duration with an optional sign: `1.5s`, `-2 minutes`, `1m 30s`, or a bare `0`.
     pub fn signed_duration(&mut self) -> Parsed<SignedDuration> {
         let position = self.next;
-        let spelt = |count: usize| {
-            let words: Vec<&str> = (0..count).map(|ahead| self.peek_at(ahead)).collect();
-            let complete = !words.contains(&"");
-            complete
-                .then(|| words.join(" ").parse::<SignedDuration>().ok())
-                .flatten()
+        // Numbers and units alternate, with or without spaces between them.
+        let digit = |c: char| c.is_ascii_digit();
+        let goes_on = |next: &usize| {
+            let (last, next) = (self.peek_at(next - 1), self.peek_at(*next));
+            !next.is_empty() && last.ends_with(digit) != next.starts_with(digit)
         };
-        let longest = (1..=6).rev().find_map(|count| Some((count, spelt(count)?)));
+        let count = 1 + (1..).take_while(goes_on).count();
+        let words: Vec<&str> = (0..count).map(|ahead| self.peek_at(ahead)).collect();
+        let spelt = words
+            .join(" ")
+            .parse()
+            .ok()
+            .map(|duration| (count, duration));
         let zero = (self.peek() == "0").then_some((1, SignedDuration::ZERO));
         let wanted = || self.wanted("a duration with its unit, such as 250ms, 1.5s or 24h");
-        let (count, duration) = longest.or(zero).ok_or_else(wanted)?;
+        let (count, duration) = spelt.or(zero).ok_or_else(wanted)?;
         self.next += count;
         if duration.unsigned_abs() > Scenario::MAX_TIME {
             return Err(self.wrong(position, "a duration is at most a year"));
