@@ -17,7 +17,7 @@ use doyen_sim::BuiltIn;
 pub enum Command {
     /// Run a scenario, from flags, from a file or by name, and tell what happens
     #[command(after_help = run::EXAMPLES)]
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Serve the playground: the three algorithms to watch and to break, in a browser
     Play(crate::web::playground::Args),
     /// List the built-in scenarios
