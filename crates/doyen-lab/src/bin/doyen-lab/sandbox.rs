@@ -14,10 +14,11 @@ use anyhow::{Context, Result, ensure};
 const SCRATCH: &str = "DOYEN_LAB_SCRATCH";
 
 /// The first process. It reaps orphans while it waits, and is sent TERM if its parents die.
+/// A second signal must not cut its cleaning short.
 const INIT: &str = r#"
 export DOYEN_LAB_SCRATCH="$(mktemp -d -t doyen-lab.XXXXXX)"
 trap 'kill -KILL -1 2>/dev/null; sleep 0.2; umount -qla -t tmpfs; rm -rf "$DOYEN_LAB_SCRATCH"' EXIT
-trap 'exit 130' INT TERM HUP
+trap 'trap "" INT TERM HUP; exit 130' INT TERM HUP
 mount -t tmpfs lab /run || exit
 "$@" &
 wait $!
