@@ -15,6 +15,9 @@ const NAMED: usize = 8;
 /// A write of the state file that takes longer than this is reported.
 const SLOW_WRITE: Duration = Duration::from_secs(2);
 
+/// How the sentence about awaited members begins.
+pub(crate) const WAITING: &str = "waiting for";
+
 impl Survey {
     pub fn status(self, mut focus: ElectionStatus, hearsay: Option<Name>) -> Status {
         let members = self.member_statuses();
@@ -127,10 +130,10 @@ impl Survey {
         let awaited = list(self.names(&self.awaited))?;
         Some(match self.standing {
             Standing::Founding => format!(
-                "waiting for {awaited}: founding a cluster needs every listed voter, with the same list"
+                "{WAITING} {awaited}: founding a cluster needs every listed voter, with the same list"
             ),
             _ => format!(
-                "waiting for {awaited}: this node has no stored state, and must learn it from other voters before it votes"
+                "{WAITING} {awaited}: this node has no stored state, and must learn it from other voters before it votes"
             ),
         })
     }
@@ -161,15 +164,16 @@ impl Survey {
             why.extend(hindrance.map(|h| format!("{name} cannot lead: {}", hindered(h))));
             why.extend((member.note.iter()).map(|note| format!("{name} reports: {note}")));
         }
+        // A silent minority does not explain the vacancy of an election in which nobody stands.
+        if !election.candidate && why.len() == unheard(members).count() {
+            let name = &election.election;
+            let idle = format!(
+                "this node does not campaign in {name}, and hears of no other that has won it"
+            );
+            why.insert(0, idle);
+        }
         if why.is_empty() {
-            why.push(if election.candidate {
-                "an election is under way".to_owned()
-            } else {
-                let name = &election.election;
-                format!(
-                    "this node does not campaign in {name}, and hears of no other that has won it"
-                )
-            });
+            why.push("an election is under way".to_owned());
         }
         why
     }

@@ -15,7 +15,7 @@ use tracing::{Level, info, warn};
 
 use crate::crew::Crew;
 use crate::driver::{Disk, Survey};
-use crate::explain::list;
+use crate::explain::{WAITING, list};
 use crate::store::history::{Archive, History};
 use crate::stream::Readers;
 use crate::{Change, Error, locked};
@@ -142,9 +142,11 @@ impl Herald {
     /// Logs each trouble once when it begins and once when it ends.
     fn compare(&mut self, troubles: Vec<String>) {
         let before = mem::take(&mut self.troubles);
-        for trouble in before.iter().filter(|old| !troubles.contains(old)) {
+        // A wait whose sentence changes goes on for fewer members, and its end is logged as a standing.
+        let ended = |old: &&String| !troubles.contains(old) && !old.starts_with(WAITING);
+        for trouble in before.iter().filter(ended) {
             let (fact, _remedy) = trouble.split_once(';').unwrap_or((trouble, ""));
-            self.log(Line::Info(format!("no longer so: {fact}")));
+            self.log(Line::Info(format!("resolved: {fact}")));
         }
         for trouble in troubles.iter().filter(|new| !before.contains(new)) {
             self.log(Line::Warning(trouble.clone()));
