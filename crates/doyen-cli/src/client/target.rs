@@ -74,8 +74,13 @@ impl Target {
             [directory] => Ok(directory.clone()),
             [] => {
                 let roots: Vec<_> = roots.iter().map(|root| root.to_string_lossy()).collect();
+                let remedy = if nix::unistd::geteuid().is_root() {
+                    "run this as that user"
+                } else {
+                    "try sudo"
+                };
                 bail!(
-                    "found no node{} in {}; if it was started with --state-dir, give that here too, and if by another user, try sudo",
+                    "found no node{} in {}; if it was started with --state-dir, give that here too, and if by another user, {remedy}",
                     node.map(|node| format!(" called {node}"))
                         .unwrap_or_default(),
                     roots.join(" or ")

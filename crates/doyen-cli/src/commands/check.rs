@@ -7,6 +7,8 @@ use std::time::Duration;
 use doyen::{Algorithm, Name, Quorum};
 use serde::Serialize;
 
+use super::local_time;
+use super::status::ROWS;
 use crate::settings::{Config, Flags, Local, Settings, Sources, show};
 
 #[derive(clap::Args)]
@@ -59,6 +61,20 @@ fn failures_tolerated(settings: &Settings) -> usize {
         Quorum::Majority => spare_leaders.min((voters(settings) - 1) / 2),
         Quorum::None => spare_leaders,
     }
+}
+
+/// A line for each of the first few schedules. A wrong field or zone shows here, not a day later.
+fn next_runs(settings: &Settings) -> String {
+    let now = jiff::Timestamp::now().as_second().cast_unsigned();
+    let lines = settings.elections.iter().filter_map(|planned| {
+        let slot = planned.spec.schedule.as_ref()?.after(now)?;
+        Some(format!(
+            "Next run            {} at {}\n",
+            planned.spec.election,
+            local_time(slot * 1000).strftime("%a %F %T %Z")
+        ))
+    });
+    lines.take(ROWS).collect()
 }
 
 /// What is allowed, but probably not what was meant.
@@ -124,6 +140,7 @@ impl Args {
             failures_tolerated,
             ..
         } = verdict;
+        let next_runs = next_runs(&settings);
         let subject = settings.file.map_or("The settings are".into(), |file| {
             format!("{} is", file.display())
         });
@@ -144,7 +161,7 @@ impl Args {
              Algorithm           {algorithm}, quorum {quorum}\n\
              Failures tolerated  {failures_tolerated}\n\
              Failover            {} (the lease) after a power loss or a partition\n\
-             Worst failover      {}, when further nodes or links fail too\n{warnings}",
+             Worst failover      {}, when further nodes or links fail too\n{next_runs}{warnings}",
             show(lease),
             show(worst)
         ))?;

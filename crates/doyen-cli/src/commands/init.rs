@@ -62,7 +62,7 @@ impl Args {
         for name in &self.witness {
             ensure!(
                 members.iter().any(|member| is(member, name)),
-                "--witness: {name} is not in the member list"
+                "--witness: {name} is not in the member list; name it among the hosts too"
             );
         }
         let mut text = format!(

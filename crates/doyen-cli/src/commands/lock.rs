@@ -6,12 +6,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use doyen::{Name, Status};
+use doyen::{ElectionStatus, Name, Status};
 use futures_util::{Stream, StreamExt};
 use nix::sys::signal::Signal;
 use reqwest::Method;
 use tracing::warn;
 
+use super::harmless;
 use crate::client::{Change, Client, Target, Tenure};
 use crate::daemon::{STOP_SIGNALS, signals};
 use crate::exit::WithCode;
@@ -90,21 +91,22 @@ impl Args {
             return client.campaign(name).await;
         };
         let is_try = timeout.is_zero();
-        let mut obstacle = if is_try {
-            self.holder(&client).await
+        let mut seen = if is_try {
+            self.look(&client).await
         } else {
             None
         };
-        if obstacle.is_none() {
+        if seen.as_ref().is_none_or(|lock| lock.leader.is_none()) {
             let limit = if is_try { VOTE } else { timeout };
             match tokio::time::timeout(limit.saturating_sub(waited), client.campaign(name)).await {
                 Ok(tenure) => return tenure,
-                Err(_) => obstacle = self.holder(&client).await,
+                Err(_) => seen = self.look(&client).await,
             }
         }
-        let why = match obstacle {
-            Some(holder) => format!("it is held through node {holder}"),
-            None => "`doyen status` may say why".into(),
+        let why = match seen.map(|lock| (lock.leader, lock.why)) {
+            Some((Some(holder), _)) => format!("it is held through node {holder}"),
+            Some((None, why)) => harmless(&why.join("; ")),
+            None => "the node does not answer".into(),
         };
         let error = anyhow!(
             "did not get the lock {name} within {}: {why}",
@@ -114,10 +116,10 @@ impl Args {
         Err(WithCode { code, error }.into())
     }
 
-    async fn holder(&self, client: &Client) -> Option<Name> {
+    async fn look(&self, client: &Client) -> Option<ElectionStatus> {
         let path = format!("/v1/status?election={}&limit=0", self.name);
         let status = tokio::time::timeout(VOTE, client.json::<Status>(Method::GET, &path));
-        status.await.ok()?.ok()?.focus.leader
+        Some(status.await.ok()?.ok()?.focus)
     }
 
     /// Runs the command, and returns once all of it is gone.

@@ -1,10 +1,11 @@
 //! The commands that change a running cluster. Each waits for its outcome.
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use doyen::{Name, Role, Status};
 use reqwest::Method;
 
 use super::Election;
+use super::status::is_unused;
 use crate::client::{Client, Target};
 use crate::http::{Reloaded, Voter};
 
@@ -15,6 +16,18 @@ async fn status(client: &Client, election: &Name) -> anyhow::Result<Status> {
             &format!("/v1/status?limit=0&election={election}"),
         )
         .await
+}
+
+/// A better error, if the operator has probably meant another election than this one.
+async fn other_election(client: &Client, election: &Name) -> Option<anyhow::Error> {
+    let path = format!("/v1/status?limit=1&election={election}");
+    let status: Status = client.json(Method::GET, &path).await.ok()?;
+    let other = &status.elections.first()?.election;
+    (is_unused(&status.focus) && other != election).then(|| {
+        anyhow!(
+            "this node knows of no leader in the election {election}; name the one that you mean, as in --election {other}"
+        )
+    })
 }
 
 #[derive(clap::Args)]
@@ -32,12 +45,10 @@ impl Transfer {
     pub async fn run(self) -> anyhow::Result<()> {
         let (client, election) = (Client::new(&self.target)?, self.election.name()?);
         let to = self.to.map(|to| format!("?to={to}")).unwrap_or_default();
-        client
-            .send(client.request(
-                Method::POST,
-                &format!("/v1/elections/{election}/transfer{to}"),
-            ))
-            .await?;
+        let path = format!("/v1/elections/{election}/transfer{to}");
+        if let Err(refusal) = client.send(client.request(Method::POST, &path)).await {
+            return Err(other_election(&client, &election).await.unwrap_or(refusal));
+        }
         let now = status(&client, &election).await?.focus;
         Ok(crate::print(match now.leader {
             Some(leader) => format!("{leader} leads {election}.\n"),

@@ -14,7 +14,7 @@ use crate::settings::show;
 use crate::{job, word};
 
 /// The rows of one table that fit a glance.
-const ROWS: usize = 20;
+pub const ROWS: usize = 20;
 
 type Jobs<'a> = HashMap<&'a Name, &'a job::State>;
 
@@ -40,20 +40,26 @@ impl Args {
         } else {
             ROWS
         };
-        let path = format!("/v1/status?election={}&limit={rows}", self.election.name()?);
+        let path = |election: &Name| format!("/v1/status?election={election}&limit={rows}");
+        let election = self.election.name()?;
         let text = if self.json {
             client
-                .send(client.request(Method::GET, &path))
+                .send(client.request(Method::GET, &path(&election)))
                 .await?
                 .text()
                 .await?
                 + "\n"
         } else {
-            render(
-                &client.json(Method::GET, &path).await?,
-                self.election.chosen()?.is_some(),
-                rows,
-            )
+            let mut report: Report = client.json(Method::GET, &path(&election)).await?;
+            let chosen = self.election.chosen()?.is_some();
+            if let [only] = &report.status.elections[..]
+                && !chosen
+                && only.election != election
+                && is_unused(&report.status.focus)
+            {
+                report = client.json(Method::GET, &path(&only.election)).await?;
+            }
+            render(&report, chosen, rows)
         };
         Ok(crate::print(text)?)
     }
@@ -69,7 +75,7 @@ fn render(report: &Report, chosen: bool, rows: usize) -> String {
             .iter()
             .any(|each| each.election != focus.election);
     // A cluster of named elections has no use for the default one, whose vacancy is no news.
-    let focused = !named || focus.leader.is_some() || focus.candidate;
+    let focused = !named || !is_unused(focus);
     let mut summary = Vec::new();
     if focused {
         let label = if named || focus.election.as_str() != Name::DEFAULT_ELECTION {
@@ -95,12 +101,13 @@ fn render(report: &Report, chosen: bool, rows: usize) -> String {
         );
     }
     if named {
-        summary.push(format!(
-            "{} elections, {} without a leader",
-            report.election_count, report.leaderless_count
-        ));
+        let (all, vacant) = (report.election_count, report.leaderless_count);
+        let plural = if all == 1 { "" } else { "s" };
+        summary.push(format!("{all} election{plural}, {vacant} without a leader"));
     }
-    let vacant = status.elections.iter().find(|each| each.leader.is_none());
+    // A vacancy that this node wants to fill matters more than a lock that nobody holds.
+    let vacancies = status.elections.iter().filter(|each| each.leader.is_none());
+    let vacant = vacancies.min_by_key(|each| !each.candidate);
     if let Some(vacant) = vacant.filter(|_| !focused) {
         summary.push(format!(
             "  `doyen status --election {}` says why",
@@ -128,6 +135,11 @@ fn render(report: &Report, chosen: bool, rows: usize) -> String {
     sections.push(warnings.collect::<Vec<_>>().join("\n"));
     sections.retain(|section| !section.is_empty());
     sections.join("\n\n") + "\n"
+}
+
+/// Whether this node neither stands in an election nor hears of its leader.
+pub fn is_unused(election: &ElectionStatus) -> bool {
+    election.leader.is_none() && !election.candidate
 }
 
 /// Who leads, in a few words.

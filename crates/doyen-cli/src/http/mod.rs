@@ -32,6 +32,7 @@ pub use campaign::{CampaignEvent, Elected, Grant};
 pub use failure::Failure;
 pub use listen::{PATIENCE, connection_limit, tcp as listen_tcp};
 pub use orders::{Reload, Reloaded, Voter};
+pub use probes::NO_SUCH_JOB;
 pub use reports::{Event, Opening, Report};
 
 use crate::daemon::Running;

@@ -14,6 +14,9 @@ use super::Api;
 /// A node whose thread takes longer than this to answer counts as dead.
 const STALLED: Duration = Duration::from_secs(1);
 
+/// The answer where a probe has probably left out the election's name, or misspelt it.
+pub const NO_SUCH_JOB: &str = "not leader, and this node's jobs are in other elections\n";
+
 type Verdict = (StatusCode, &'static str);
 
 pub fn routes() -> OpenApiRouter<Arc<Api>> {
@@ -52,10 +55,16 @@ async fn leader(api: State<Arc<Api>>) -> Verdict {
     (status = 503, description = "It does not, or has been told to stop"),
 ))]
 async fn leader_of(State(api): State<Arc<Api>>, Path(election): Path<Name>) -> Verdict {
-    let serving = api.jobs.get(&election).is_none_or(|job| job.is_serving());
+    let job = api.jobs.get(&election);
+    let no = if job.is_none() && !api.jobs.read().is_empty() {
+        NO_SUCH_JOB
+    } else {
+        "not leader\n"
+    };
+    let serving = job.is_none_or(|job| job.is_serving());
     let leads =
         async { serving && !api.is_stopping() && api.node.election(election).is_leader().await };
-    verdict(leads, "leader\n", "not leader\n").await
+    verdict(leads, "leader\n", no).await
 }
 
 /// Whether this node hears another one lead the default election.

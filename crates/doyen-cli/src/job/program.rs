@@ -45,6 +45,10 @@ pub fn verify(argv: &[OsString], directory: Option<&Path>) -> anyhow::Result<()>
             ),
         ),
         None if has(b'/') => (NOT_FOUND, anyhow!("{:?} was not found", places[0])),
+        None if base.join(program).is_file() => (
+            NOT_FOUND,
+            anyhow!("{program:?} was not found on the PATH: for the file here, put ./ before it"),
+        ),
         None => (NOT_FOUND, anyhow!("{program:?} was not found on the PATH")),
     };
     Err(WithCode { code, error }.into())

@@ -197,6 +197,12 @@ impl Settings {
 
 fn read_secret(path: &Path, what: &str, remedy: &str) -> anyhow::Result<String> {
     read_text(path, LARGEST_SECRET).map_err(|error| {
+        let remedy = match error.downcast_ref().map(std::io::Error::kind) {
+            Some(std::io::ErrorKind::PermissionDenied) => {
+                "run as the file's owner, or chown it to this user"
+            }
+            _ => remedy,
+        };
         anyhow!(
             "cannot read the {what} in {}: {error}; {remedy}",
             path.display()

@@ -213,3 +213,32 @@ fn status_shows_the_group_schedules_and_failing_checks() {
         &["sick: no leader", "a reports"],
     );
 }
+
+#[test]
+fn commands_that_leave_out_the_election_point_to_the_one_that_exists() {
+    let nightly = "[elections.backup]\nschedule = '0 3 * * *'\ncommand = 'true'";
+    let hosts = Hosts::serving("a", "", nightly);
+    wait_for("a leader", || {
+        let headline = "backup: a (this node) leads";
+        hosts.ok("status").starts_with(headline).then_some(())
+    });
+    assert_says(&hosts.refusal("transfer"), &["--election backup"]);
+    let answer = hosts.output("is-leader");
+    assert_eq!(answer.status.code(), Some(1));
+    assert_says(&String::from_utf8_lossy(&answer.stderr), &["--election"]);
+    let checked = hosts.command("check").env("TZ", "UTC").output().unwrap();
+    assert_says(
+        &String::from_utf8_lossy(&checked.stdout),
+        &["backup at", "03:00:00 UTC"],
+    );
+}
+
+#[test]
+fn a_lock_that_times_out_says_what_the_cluster_lacks() {
+    let mut hosts = Hosts::new("a b", "", "");
+    hosts.start("a");
+    hosts.await_status("a", "a node", |_| true);
+    let output = hosts.output("lock migrate --timeout 50ms -- true");
+    assert_eq!(output.status.code(), Some(124));
+    assert_says(&String::from_utf8_lossy(&output.stderr), &["waiting for b"]);
+}
