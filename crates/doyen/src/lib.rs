@@ -80,6 +80,17 @@ pub use store::{fuzz_state_file, recover};
 pub use stream::Changes;
 pub use sys::{Scheduling, now, schedule_promptly};
 
+/// Has `cargo test` compile the Rust in the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../../docs/getting-started.md")]
+    struct GettingStarted;
+    #[doc = include_str!("../../../docs/library.md")]
+    struct Library;
+}
+
 /// No lock in this crate guards anything that a panic could leave half changed.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

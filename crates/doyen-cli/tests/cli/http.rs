@@ -239,7 +239,7 @@ fn promtool_finds_nothing_wrong_with_the_metrics() {
 fn haproxy_as_the_manual_sets_it_up_follows_a_failover() {
     let (mut hosts, leader) = Hosts::with_job("");
     let front = format!("{}:{}", hosts.ip("p"), hosts.port);
-    let config = MANUAL
+    let config = include_str!("../../../../docs/getting-started.md")
         .split("```haproxy\n")
         .nth(1)
         .unwrap()

@@ -8,6 +8,7 @@ mod hooks;
 mod hosts;
 mod http;
 mod lock;
+mod manual;
 mod operations;
 mod privileged;
 mod running;
