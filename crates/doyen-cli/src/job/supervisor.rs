@@ -79,7 +79,8 @@ impl Supervisor {
         while let Some(lead) = self.campaign().await? {
             // Dropping it releases the election, which a panic must not do while the job runs.
             let lead = ManuallyDrop::new(lead);
-            let term = self.lead(&lead).await;
+            // Boxed, or each of thousands of standbys would hold the room that leading takes.
+            let term = Box::pin(self.lead(&lead)).await;
             ManuallyDrop::into_inner(lead).release(reason(term.ending));
             self.duty.job.enter(Phase::Standby);
             self.runner.retire();
