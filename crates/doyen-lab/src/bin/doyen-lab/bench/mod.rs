@@ -64,6 +64,9 @@ pub struct Options {
     /// Seconds for each of idle, stability-tuned and stability [default: 30, 60 and 600]
     #[arg(long)]
     seconds: Option<u64>,
+    /// Busy loops for stability-tuned and stability, or 0 to bring your own load [default: 4 and 8]
+    #[arg(long)]
+    busy_loops: Option<usize>,
     /// Doyen's tuned leases, in milliseconds
     #[arg(long, value_delimiter = ',', default_value = "16,10")]
     tuned_lease: Vec<u64>,
@@ -83,6 +86,7 @@ impl Options {
     fn measure(&self, case: Case, base: &Setup) -> Result<Vec<Row>> {
         let trials = usize::from(self.trials);
         let span = |usual| Duration::from_secs(self.seconds.unwrap_or(usual));
+        let loops = |usual| self.busy_loops.unwrap_or(usual);
         let chosen = |all: &[Contender]| {
             let named =
                 |one: &Contender| self.only.iter().any(|part| one.to_string().contains(part));
@@ -121,10 +125,12 @@ impl Options {
             Case::Locks => locks::measure(3 * trials.div_ceil(50), base),
             Case::Commands => commands::measure(trials, base),
             Case::Scale => steady::scale(&chosen(&doyens), &self.sizes, trials.div_ceil(20), base),
-            Case::StabilityTuned => steady::stability(&chosen(&tuned), (4, false), span(60), base),
+            Case::StabilityTuned => {
+                steady::stability(&chosen(&tuned), (loops(4), false), span(60), base)
+            }
             Case::Stability => {
                 let all = chosen(&[&doyens[..], &defaults[1..]].concat());
-                steady::stability(&all, (8, true), span(600), base)
+                steady::stability(&all, (loops(8), true), span(600), base)
             }
         }
     }
