@@ -49,7 +49,7 @@ impl<'a> Holder<'a> {
     }
 
     /// Acts while a rival waits, and then checks that the rival was elected only after its grants.
-    fn is_outlasted(mut self, rival_node: &str, act: impl FnOnce(&mut Self)) {
+    fn outlast(mut self, rival_node: &str, act: impl FnOnce(&mut Self)) {
         let mut rival = self.hosts.authorized(rival_node, CAMPAIGN);
         let rival = std::thread::spawn(move || (rival.next("event", "elected"), Instant::now()));
         act(&mut self);
@@ -62,7 +62,7 @@ impl<'a> Holder<'a> {
 #[test]
 fn a_client_that_dies_is_held_for_until_its_last_grant_has_run_out() {
     let hosts = Hosts::serving("a b c", "", "");
-    Holder::elect(&hosts).is_outlasted("b", |holder| {
+    Holder::elect(&hosts).outlast("b", |holder| {
         holder.ping().unwrap();
         holder.stream = None;
     });
@@ -71,7 +71,7 @@ fn a_client_that_dies_is_held_for_until_its_last_grant_has_run_out() {
 #[test]
 fn a_frozen_client_loses_the_election_and_cannot_take_it_up_again() {
     let hosts = Hosts::serving("a", "", "");
-    Holder::elect(&hosts).is_outlasted("a", |holder| {
+    Holder::elect(&hosts).outlast("a", |holder| {
         holder.ping().unwrap();
         holder.stream.take().unwrap().text();
         assert_eq!(holder.call("POST", "/ping").status, 410);
@@ -81,7 +81,7 @@ fn a_frozen_client_loses_the_election_and_cannot_take_it_up_again() {
 #[test]
 fn a_client_whose_stream_a_proxy_drops_gets_no_more_grants() {
     let hosts = Hosts::serving("a b c", "", "");
-    Holder::elect(&hosts).is_outlasted("b", |holder| {
+    Holder::elect(&hosts).outlast("b", |holder| {
         holder.stream = None;
         wait_for("a refused ping", || holder.ping().is_none().then_some(()));
     });
@@ -90,7 +90,7 @@ fn a_client_whose_stream_a_proxy_drops_gets_no_more_grants() {
 #[test]
 fn a_client_that_ignores_a_shutdown_is_renewed_only_until_the_stop_timeout() {
     let hosts = Hosts::serving("a b c", "stop-timeout = '1500ms'", "");
-    Holder::elect(&hosts).is_outlasted("b", |holder| {
+    Holder::elect(&hosts).outlast("b", |holder| {
         let told = Instant::now();
         hosts.nodes["a"].signal(Signal::SIGTERM);
         assert_eq!(
