@@ -162,17 +162,16 @@ impl Campaigns {
     }
 
     /// Passes on the core's deadlines. Both sides are in order of name, so nothing is looked up.
-    pub(super) fn renew(&mut self, core: &Core) {
-        let mut leases = core.leases().peekable();
+    pub(super) fn renew<'a>(&mut self, leases: impl Iterator<Item = (&'a Name, Lease)>) {
+        let mut leases = leases.peekable();
         for (election, line) in &mut self.lines {
             let Some(holder) = &mut line.holder else {
                 continue;
             };
-            // Terms nearly always match, and names are slower to compare.
-            let earlier =
-                |(name, lease): &(&Name, Lease)| lease.term != holder.term && *name < election;
-            while leases.next_if(earlier).is_some() {}
-            if let Some((_, lease)) = leases.next_if(|(_, lease)| lease.term == holder.term)
+            // Elections often share a term's number, so only the name tells whose lease it is.
+            while leases.next_if(|(name, _)| *name < election).is_some() {}
+            if let Some((_, lease)) = leases.next_if(|(name, _)| *name == election)
+                && lease.term == holder.term
                 && holder.seat.renew(lease.deadline)
                 && let Some(feed) = &mut holder.feed
             {
@@ -234,5 +233,35 @@ impl Drop for Campaigns {
                 holder.seat.close(Reason::NodeDied);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_holder_never_gets_the_deadline_of_another_election_with_the_same_term() {
+        let lease = |nanos| Lease {
+            term: Term::default(),
+            deadline: Instant::from_nanos(nanos),
+        };
+        let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| name.parse::<Name>().unwrap());
+        let mut campaigns = Campaigns::default();
+        let seats = [&b, &c, &d].map(|election| {
+            let candidacy = Candidacy::for_lease(doyen_core::DEFAULT_LEASE);
+            let seat = Arc::new(Seat::new(election.clone(), candidacy));
+            seat.grant(lease(1));
+            campaigns.lines.entry(election.clone()).or_default().holder = Some(Holder {
+                seat: seat.clone(),
+                term: Term::default(),
+                feed: None,
+                deposed: false,
+            });
+            seat
+        });
+        // The holder of `a` has been let go before its lease, and the lease of `c` is gone.
+        campaigns.renew([(&a, lease(10)), (&b, lease(20)), (&d, lease(40))].into_iter());
+        assert_eq!(seats.map(|seat| seat.deadline().as_nanos()), [20, 1, 40]);
     }
 }

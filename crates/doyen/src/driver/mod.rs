@@ -205,7 +205,7 @@ impl Driver {
             network.flush(self.now);
         }
         if renewed {
-            self.campaigns.renew(&self.core);
+            self.campaigns.renew(self.core.leases());
         }
     }
 
