@@ -28,6 +28,12 @@ impl Schedule {
         let cron = parser.parse(expression.trim()).map_err(|error| {
             format!("{expression:?} is not a cron expression such as \"0 3 * * *\": {error}")
         })?;
+        if has_disputed_days(expression) {
+            return Err(format!(
+                "{expression:?} is ambiguous, since crons differ on whether one day field or both must match: \
+                 for one, write the step as a range, such as 1-31/2; for both, put + before the weekday"
+            ));
+        }
         let schedule = Self { cron, zone };
         match schedule.after(wall_clock().as_secs()) {
             Some(_) => Ok(schedule),
@@ -62,6 +68,19 @@ impl Schedule {
         let time = Timestamp::from_second(second.try_into().ok()?).ok()?;
         Some(time.to_zoned_datetime(self.zone.clone()))
     }
+}
+
+/// Whether both day fields restrict, one as `*/N`. Vixie cron then needs both to match, and croner either.
+fn has_disputed_days(expression: &str) -> bool {
+    let fields: Vec<&str> = expression.split_whitespace().collect();
+    let [.., day, _, weekday] = fields[..] else {
+        return false;
+    };
+    let both_restrict = [day, weekday]
+        .iter()
+        .all(|field| !["*", "?"].contains(field));
+    let stepped = day.starts_with("*/") || weekday.starts_with("*/");
+    both_restrict && stepped && !weekday.starts_with('+')
 }
 
 /// The time since 1970.
@@ -127,6 +146,18 @@ mod tests {
         assert_eq!(next("*/20 * * * * *"), "2027-01-02T12:00:20Z");
         assert_eq!(next(" 0  9 * * mon-fri\r\n"), "2027-01-04T08:00:00Z");
         assert_eq!(next("@daily"), "2027-01-02T23:00:00Z");
+    }
+
+    #[test]
+    fn days_that_crons_read_differently_must_be_spelt_out() {
+        for expression in ["0 12 */2 * mon", "0 0 12 1-7 * */7"] {
+            let error = Schedule::new(expression, None).unwrap_err();
+            assert!(error.contains("ambiguous"), "{error}");
+        }
+        let next = |expression| slots::<1>(expression, "2027-01-03T12:00:00Z").concat();
+        assert_eq!(next("0 12 1-31/2 * mon"), "2027-01-04T11:00:00Z");
+        assert_eq!(next("0 12 */2 * *"), "2027-01-05T11:00:00Z");
+        assert_eq!(next("0 12 */2 * +mon"), "2027-01-11T11:00:00Z");
     }
 
     #[test]
