@@ -15,8 +15,8 @@ use tracing::warn;
 use super::harmless;
 use crate::client::{Change, Client, Target, Tenure};
 use crate::daemon::{STOP_SIGNALS, signals};
-use crate::exit::WithCode;
-use crate::guard::{self, Cause, Ending, Guard, Parting, Plan, Progress, Setting, Start};
+use crate::exit::{DOYEN_FAILED, WithCode};
+use crate::guard::{self, Cause, Ending, Exit, Guard, Parting, Plan, Progress, Setting, Start};
 use crate::job;
 use crate::settings::{parse_duration, show};
 
@@ -141,7 +141,7 @@ impl Args {
         // This thread's pings keep the lock, and must not wait behind a command that fills the CPUs.
         doyen::schedule_promptly();
         let mut told = None;
-        let ending = loop {
+        let mut ending = loop {
             tokio::select! {
                 progress = guard.progress() => if let Progress::Ended(ending) = progress {
                     break ending;
@@ -166,7 +166,11 @@ impl Args {
             Cause::GuardLost => Some("the guard stalled or was killed".into()),
             _ => None,
         };
-        if let (Some(why), Some(_)) = (why, ending.exit) {
+        if let (Some(why), Some(exit)) = (why, &mut ending.exit) {
+            // A command that obeys the stop signal with 0 has not done what `lock ... && next` assumes.
+            if *exit == Exit::Code(0) {
+                *exit = Exit::Code(DOYEN_FAILED);
+            }
             warn!(
                 "{}: lost the lock, so the command was stopped: {why}",
                 self.name

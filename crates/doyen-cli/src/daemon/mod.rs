@@ -24,7 +24,7 @@ pub use socket::SocketPath;
 
 use crate::http::{self, Access, Api, Live, Reload};
 use crate::settings::{Local, Sources};
-use crate::{exit, job};
+use crate::{exit, guard, job};
 
 pub const STOP_SIGNALS: [Signal; 3] = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGQUIT];
 const PASSED_SIGNALS: [Signal; 3] = [Signal::SIGHUP, Signal::SIGUSR1, Signal::SIGUSR2];
@@ -59,7 +59,10 @@ pub fn signals() -> std::io::Result<impl Stream<Item = Signal> + Unpin> {
         let mut received = signal(SignalKind::from_raw(which as i32))?;
         Ok(stream::poll_fn(move |context| received.poll_recv(context)).map(move |()| which))
     };
-    let each = STOP_SIGNALS.into_iter().chain(PASSED_SIGNALS).map(listen);
+    // Under `nohup`, the hang-up of a logout must not be passed on to a job that would die of it.
+    let wanted = |which: &Signal| *which != Signal::SIGHUP || !guard::is_ignored(*which);
+    let all = STOP_SIGNALS.into_iter().chain(PASSED_SIGNALS);
+    let each = all.filter(wanted).map(listen);
     Ok(stream::select_all(
         each.collect::<std::io::Result<Vec<_>>>()?,
     ))

@@ -25,6 +25,8 @@ use super::{Cause, Ending, Exit, Parting, Plan, Progress, Start};
 
 /// Set by [`Start::variables`] alone. An outer Doyen's values would be taken for this one's.
 const OWN_VARIABLES: [&str; 4] = ["DOYEN_TOKEN", "DOYEN_NODE", "DOYEN_ELECTION", "DOYEN_SLOT"];
+/// systemd means these for the node. A job that saw them would report to it, and be refused.
+const SYSTEMD_VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC"];
 /// How often to look at what gives no sign: a stopped guard, or a shell's `fg`.
 const RECHECK: Duration = Duration::from_millis(100);
 
@@ -43,7 +45,12 @@ impl Setting<'_> {
         if let Some(directory) = self.directory.filter(|path| !path.as_os_str().is_empty()) {
             command.current_dir(directory);
         }
-        command.envs(self.state_dir.map(|path| ("DOYEN_STATE_DIR", path)));
+        if let Some(state_dir) = self.state_dir {
+            command.env("DOYEN_STATE_DIR", state_dir);
+            for name in SYSTEMD_VARIABLES {
+                command.env_remove(name);
+            }
+        }
     }
 }
 

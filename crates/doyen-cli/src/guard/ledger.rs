@@ -2,13 +2,12 @@
 //!
 //! The file has a fixed size and is overwritten in place, so that a start never waits for the disk.
 //! It is blank, or holds `owed` and the variables of the run. The guard that owes holds its lock.
+//! A guard must never block, so the node syncs what it has written.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-
-use super::sys;
 
 /// One sector, which disks write whole. The variables need about 350 bytes at most.
 const SIZE: usize = 512;
@@ -54,13 +53,12 @@ impl Ledger {
         self.write(&format!("owed {}", variables.join(" ")))
     }
 
+    /// If a power loss undoes this, the hook merely runs again.
     pub fn settle(&self) -> io::Result<()> {
         self.write("")
     }
 
     fn write(&self, text: &str) -> io::Result<()> {
-        self.0.write_all_at(format!("{text:SIZE$}").as_bytes(), 0)?;
-        sys::start_writeback(&self.0);
-        Ok(())
+        self.0.write_all_at(format!("{text:SIZE$}").as_bytes(), 0)
     }
 }

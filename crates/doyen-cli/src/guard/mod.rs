@@ -31,7 +31,8 @@ use nix::sys::signal::{Signal, raise};
 
 pub use handle::{Guard, Setting};
 pub use protocol::{Cause, Ending, Exit, Parting, Plan, Progress, Start};
-pub use reaper::{Child, adopt_orphans, withhold_descriptors};
+pub use reaper::{Child, adopt_orphans};
+pub use sys::{is_ignored, withhold_descriptors};
 
 use crate::exit::DOYEN_FAILED;
 

@@ -44,11 +44,6 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
-/// Keeps the descriptors that this process inherited, stdio apart, from its children.
-pub fn withhold_descriptors() -> io::Result<()> {
-    sys::withhold_descriptors()
-}
-
 fn reap() {
     let mut started = started();
     while let Some((pid, status)) = sys::reap() {

@@ -4,6 +4,7 @@
 use std::ffi::CStr;
 use std::fs;
 use std::io;
+use std::mem;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -40,7 +41,7 @@ pub(super) fn adopt(descriptor: RawFd) -> io::Result<OwnedFd> {
 }
 
 /// Keeps every descriptor but stdio from the programs that this process starts.
-pub(super) fn withhold_descriptors() -> io::Result<()> {
+pub fn withhold_descriptors() -> io::Result<()> {
     for entry in fs::read_dir("/proc/self/fd")? {
         if let Ok(descriptor @ 3..) = entry?.file_name().to_string_lossy().parse() {
             // Another thread may have closed it since.
@@ -78,6 +79,16 @@ pub(super) fn reset_signal_actions() {
     }
 }
 
+/// Whether this process ignores a signal.
+pub fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: all zeroes are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal as libc::c_int, ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Lets this process write to its terminal, and take it back, from the background.
 pub(super) fn ignore_background_writes() {
     // SAFETY: no handler is installed.
@@ -90,12 +101,6 @@ pub(super) fn reap() -> Option<(Pid, ExitStatus)> {
     // SAFETY: `status` outlives the call.
     let pid = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG | libc::WUNTRACED) };
     (pid > 0).then(|| (Pid::from_raw(pid), ExitStatus::from_raw(status)))
-}
-
-/// Starts writing a file's changes to its disk, and does not wait.
-pub(super) fn start_writeback(file: impl AsFd) {
-    // SAFETY: it takes plain integers.
-    unsafe { libc::sync_file_range(file.as_fd().as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
 }
 
 /// Whether a file has this extended attribute, set to `1`.

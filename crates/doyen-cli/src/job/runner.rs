@@ -1,6 +1,7 @@
 //! Keeps a guard standing by, and sees one run of the job through with it.
 
-use std::fs;
+use std::fs::{self, File};
+use std::mem;
 use std::os::unix::fs::MetadataExt;
 use std::pin::pin;
 use std::time::Duration;
@@ -158,6 +159,17 @@ impl Runner {
         ending
     }
 
+    /// Makes the guard's note that the stop hook is owed outlast a power loss, beside the running work.
+    fn sync_ledger(&self) {
+        let election = self.duty.job.spec().election.clone();
+        let ledger = self.plan.ledger.clone();
+        tokio::task::spawn_blocking(move || {
+            if let Err(error) = File::open(ledger).and_then(|file| file.sync_data()) {
+                warn!("{election}: cannot record that on-stop is owed: {error}");
+            }
+        });
+    }
+
     async fn attend(&self, guard: &mut Guard, lead: &Leadership) -> Ending {
         let (job, election) = (&self.duty.job, lead.election());
         let seal = |delay: Duration| async move {
@@ -170,6 +182,7 @@ impl Runner {
         let mut term_ends = pin!(self.duty.ends(lead));
         let mut signals = job.signals();
         let mut ordered = false;
+        let mut unsynced = !self.plan.on_stop.is_empty();
         loop {
             tokio::select! {
                 biased;
@@ -179,24 +192,29 @@ impl Runner {
                     guard.stop(None);
                     info!("{election}: stopping the job: {reason}");
                 }
-                progress = guard.progress() => match progress {
-                    Progress::Ended(ending) => return ending,
-                    _ if ordered => {}
-                    Progress::Starting => job.enter(Phase::Starting),
-                    Progress::Running(pid) => {
-                        job.enter(Phase::Running);
-                        job.edit().pid = pid;
-                        if let Some(pid) = pid {
-                            info!("{election}: started the job as process {pid}");
+                progress = guard.progress() => {
+                    if mem::take(&mut unsynced) {
+                        self.sync_ledger();
+                    }
+                    match progress {
+                        Progress::Ended(ending) => return ending,
+                        _ if ordered => {}
+                        Progress::Starting => job.enter(Phase::Starting),
+                        Progress::Running(pid) => {
+                            job.enter(Phase::Running);
+                            job.edit().pid = pid;
+                            if let Some(pid) = pid {
+                                info!("{election}: started the job as process {pid}");
+                            }
+                        }
+                        Progress::Stopping(cause) => {
+                            job.enter(Phase::Stopping);
+                            if cause == Cause::LeaseEnding {
+                                lead.step_down(Reason::LostMajority);
+                            }
                         }
                     }
-                    Progress::Stopping(cause) => {
-                        job.enter(Phase::Stopping);
-                        if cause == Cause::LeaseEnding {
-                            lead.step_down(Reason::LostMajority);
-                        }
-                    }
-                },
+                }
                 Ok(signal) = signals.recv() => guard.signal(signal),
                 sealed = &mut farewell => {
                     if let Ok(sealed) = sealed {

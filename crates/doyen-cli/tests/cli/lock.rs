@@ -179,3 +179,25 @@ fn the_command_has_the_callers_descriptors_and_outlasts_a_lease() {
     let output = cluster.command("a", "sh").args(["-c", line]).output();
     assert_eq!(output.unwrap().stdout, b"first\nthird\n");
 }
+
+#[test]
+fn a_command_that_is_stopped_for_a_lost_lock_does_not_count_as_a_success() {
+    let mut cluster = serving(LONG_LEASE);
+    let obedient = "trap 'exit 0' TERM; touch began; while :; do sleep 1; done";
+    let mut holder = lock(&cluster, "a", &["sh", "-c", obedient]);
+    wait_until("the command", || cluster.path("began").exists());
+    cluster.node("a").signal(SIGTERM);
+    assert_eq!(holder.wait(), 125);
+}
+
+#[test]
+fn under_nohup_a_hang_up_does_not_reach_the_command() {
+    let cluster = serving(LONG_LEASE);
+    let command = "kill -HUP $0; sleep 0.3; exit 7";
+    let line = r#"exec nohup "$DOYEN" lock door -- sh -c "$0" $$"#;
+    let output = cluster
+        .command("a", "sh")
+        .args(["-c", line, command])
+        .output();
+    assert_eq!(output.unwrap().status.code(), Some(7));
+}

@@ -74,7 +74,7 @@ fn a_job_that_exits_takes_what_it_started_with_it() {
 #[test]
 fn a_job_gets_its_variables_and_stdio_and_nothing_else_of_the_nodes() {
     let mut cluster = Cluster::new(&["a"], "");
-    let node = r#"trap '' USR1 TTIN; DOYEN_KEY_FILE=doyen.key DOYEN_SLOT=1 \
+    let node = r#"trap '' USR1 TTIN; DOYEN_KEY_FILE=doyen.key DOYEN_SLOT=1 NOTIFY_SOCKET=none \
         exec "$DOYEN" run "$JOB" "$RECORD" <doyen.toml >out 7<doyen.key"#;
     let mut command = cluster.command("a", "sh");
     command.args(["-c", node]);
@@ -89,7 +89,9 @@ fn a_job_gets_its_variables_and_stdio_and_nothing_else_of_the_nodes() {
     for wanted in ["DOYEN_NODE=a", "DOYEN_ELECTION=default", &token] {
         assert!(variables.contains(&wanted), "{wanted}");
     }
-    assert!(!environment.contains("DOYEN_KEY") && !environment.contains("DOYEN_SLOT"));
+    for withheld in ["DOYEN_KEY", "DOYEN_SLOT", "NOTIFY_SOCKET"] {
+        assert!(!environment.contains(withheld), "{withheld}");
+    }
 
     let descriptors = fs::read_dir(format!("/proc/{job}/fd")).unwrap();
     let open = descriptors.map(|entry| fs::read_link(entry.unwrap().path()).unwrap());
@@ -109,7 +111,10 @@ fn signals_are_passed_on_and_the_stop_signal_may_be_chosen() {
     let job = r#"for signal in HUP USR1 USR2; do trap "echo $signal >>got" $signal; done
         trap 'echo QUIT >>got; exit' QUIT; echo >got; while :; do sleep 0.01 & wait; done"#;
     let mut cluster = Cluster::new(&["a"], "stop-signal = 'quit'");
-    cluster.start("a", &["run", "sh", "-c", job]);
+    // The tests themselves may run under `nohup`.
+    let mut command = cluster.command("a", "env");
+    command.args(["--default-signal=HUP", DOYEN, "run", "sh", "-c", job]);
+    cluster.launch("a", command);
     let steps = [
         ("", SIGHUP),
         ("HUP", SIGUSR1),
