@@ -80,14 +80,14 @@ pub use store::{fuzz_state_file, recover};
 pub use stream::Changes;
 pub use sys::{Scheduling, now, schedule_promptly};
 
-/// Has `cargo test` compile the Rust in the manual.
+/// Has `cargo test` compile the Rust in the manual. These files are links, so that the package has them.
 #[cfg(doctest)]
 mod manual {
-    #[doc = include_str!("../../../README.md")]
+    #[doc = include_str!("../README.md")]
     struct Readme;
-    #[doc = include_str!("../../../docs/getting-started.md")]
+    #[doc = include_str!("../docs/getting-started.md")]
     struct GettingStarted;
-    #[doc = include_str!("../../../docs/library.md")]
+    #[doc = include_str!("../docs/library.md")]
     struct Library;
 }
 
