@@ -29,6 +29,7 @@ struct Evidence {
     remembers: bool,
     listed_voters: u64,
     ceiling: Term,
+    durable_ceiling: Term,
     wall: Duration,
 }
 
@@ -45,6 +46,8 @@ pub(crate) struct Admission {
     quiet: Duration,
     /// The floor of every election.
     floor: Term,
+    /// The floor that it has chosen in place of ceilings that nobody remembers.
+    leap: Option<Term>,
     evidence: BTreeMap<NodeId, Evidence>,
     /// The starts with which this node founded the cluster. They have voted for nothing before it.
     founders: BTreeMap<NodeId, BootId>,
@@ -73,6 +76,7 @@ impl Admission {
                 None => stored.longest.max(local.timing.lease),
             },
             floor: stored.ceiling,
+            leap: None,
             evidence: BTreeMap::new(),
             founders: BTreeMap::new(),
             answered_founder_at: local.now,
@@ -138,6 +142,7 @@ impl Admission {
         let differs = |voters: &&Voters| voters.0.voters_digest() != profile.listed_voters;
         Some(Testimony {
             ceiling: stored.ceiling,
+            durable_ceiling: disk.durable().ceiling,
             longest: match self.standing {
                 Standing::Ready => stored.longest,
                 _ => stored.longest.max(self.quiet),
@@ -212,6 +217,7 @@ impl Admission {
             remembers: matches!(profile.standing, Standing::Quiet | Standing::Ready),
             listed_voters: profile.listed_voters,
             ceiling: testimony.ceiling,
+            durable_ceiling: testimony.durable_ceiling,
             wall: testimony.wall,
         };
         if self
@@ -327,7 +333,16 @@ impl Admission {
                 .iter()
                 .map(|e| e.wall)
                 .fold(self.wall(local.now), Duration::max);
-            ceiling.beyond_the_unknown(wall)
+            let leap = self.leap.unwrap_or(ceiling.beyond_the_unknown(wall));
+            // Greetings spread it. Until the others have stored it, a second loss would repeat it.
+            let spread = heard
+                .iter()
+                .all(|e| !e.remembers || e.durable_ceiling >= leap);
+            (self.leap, self.floor) = (Some(leap), ceiling.max(leap));
+            if !spread {
+                return;
+            }
+            self.floor
         } else {
             return;
         };

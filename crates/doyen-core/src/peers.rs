@@ -53,8 +53,8 @@ impl Peers {
         let peer = self.table.entry(id).or_default();
         peer.answered_at = Some(now);
         peer.round_trip = Some(now - sent_at);
-        // No lease can be kept over a slower link, so it counts as broken.
-        if now - sent_at <= timing.silence() {
+        // No lease can be won and kept over a slower link, so it counts as broken.
+        if now - sent_at <= timing.silence().min(timing.gathering().trusted()) {
             self.changed |= self.suspects.remove(&id);
             self.settle(id);
         }

@@ -49,6 +49,19 @@ command = ["backup"]
 "#;
 
 #[test]
+fn a_file_with_any_one_character_lost_is_read_or_refused_with_a_message() {
+    let mut refused = 0;
+    for place in 0..FULL.len() {
+        let text = [&FULL[..place], &FULL[place + 1..]].concat();
+        if let Err(error) = Sources::default().parse(None, &text) {
+            assert!(!error.to_string().is_empty());
+            refused += 1;
+        }
+    }
+    assert!((FULL.len() / 2..FULL.len()).contains(&refused), "{refused}");
+}
+
+#[test]
 fn a_full_file_is_read() {
     let settings = read("", FULL).unwrap();
     assert_eq!(settings.key_file.unwrap(), Path::new("/srv/doyen.key"));

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
+use std::ops::Bound::{Excluded, Unbounded};
 use std::time::Duration;
 
 use super::ballot::{Ballot, Bid, Ending, Interest, Powers, Pulse, Source};
@@ -74,7 +75,12 @@ impl Voter {
         let known = self.promises.get(&source).map(|promise| promise.epoch);
         // A member that was just removed may still release what it holds.
         let member = known.is_some() || local.roster.get(from).is_some();
-        if !member || !LEASES.contains(&heartbeat.lease) {
+        // The holder has given up its earlier sessions, so their stragglers would only hold votes.
+        let mut later = self.promises.range((Excluded(source), Unbounded));
+        let superseded = later.next().is_some_and(|((node, session), _)| {
+            (*node, session.boot) == (from, heartbeat.session.boot)
+        });
+        if !member || superseded || !LEASES.contains(&heartbeat.lease) {
             return;
         }
         let lapsed = heartbeat.epoch.is_some() && heartbeat.epoch != known;

@@ -120,4 +120,7 @@ pub struct Testimony {
     /// A digest of its voter set. The asker's settings may have changed since it asked.
     #[n(8)]
     pub voters_digest: u64,
+    /// The ceiling that is on its disk.
+    #[n(9)]
+    pub durable_ceiling: Term,
 }

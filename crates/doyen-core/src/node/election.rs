@@ -293,9 +293,17 @@ impl Node {
         let (me, mut bids) = (self.local.id, self.voter.bids(election, now));
         let rival = bids.any(|(bid, pulse)| !bid.leads() && !pulse.silent && bid.source.0 != me);
         drop(bids);
+        // Once the leader is fading, this node's own voter would have it withdraw for the rival.
+        let contested = rival
+            && !self
+                .voter
+                .bids(election, now)
+                .any(|(bid, pulse)| bid.leads() && pulse.fresh);
 
         let willing = state.willing_since.is_some();
-        let offer = working.and_then(|leader| leader.offer());
+        let offer = working
+            .and_then(|leader| leader.offer())
+            .filter(|_| !contested);
         if let Some(reason) = offer.filter(|_| willing && self.local.quorum == Quorum::Majority) {
             self.claim(election, state, Title::Offered, reason);
         } else if willing && heir && working.is_none() {

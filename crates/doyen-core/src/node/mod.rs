@@ -83,8 +83,9 @@ impl Node {
         assert!(LEASES.contains(&config.lease), "the lease is out of range");
         let mut stored = stored.unwrap_or_default();
         if stored.groups == 0 && config.algorithm == Algorithm::Invitation {
-            // A node that has lost its state must not reuse its group ids either.
-            stored.groups = u64::try_from(wall.as_micros()).unwrap_or_default();
+            // A node that has lost its state must not reuse its group ids either, and its clock may
+            // have been set back. Like terms, the ids stay small enough for JSON.
+            stored.groups = xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes()) >> 12;
         }
         let timing = Timing {
             lease: config.lease,
