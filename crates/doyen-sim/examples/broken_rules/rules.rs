@@ -80,7 +80,7 @@ pub const RULES: &[Rule] = &[
         ("lease/voter.rs", "&& bid.term == term", "&& (BROKEN || bid.term == term)"),
     ]).with(&["ordered-stream"]),
     rule("boot-id", &[
-        ("node/mod.rs", "&seed.to_le_bytes()", "&(seed * u64::from(!BROKEN)).to_le_bytes()"),
+        ("node/mod.rs", "with_seed( &seed.to_le_bytes()", "with_seed(&(seed * u64::from(!BROKEN)).to_le_bytes()"),
     ]),
     rule("ordered-stream", &[
         ("lease/stream.rs", "let seen = applied.checked_sub", "if BROKEN { *applied = (*applied).max(self.first + self.items.len() as u64); return self.items; } let seen = applied.checked_sub"),
