@@ -42,6 +42,8 @@ pub(super) struct Watch {
     /// When the last heartbeat arrives that takes over half a lease.
     late_until: Time,
     voter_sets: Vec<(CharterId, Vec<NodeId>)>,
+    /// When the voter set last changed. A majority of the new set is no older than that.
+    voters_changed: Time,
     pub sights: BTreeMap<&'static str, u64>,
 }
 
@@ -82,6 +84,7 @@ impl World<'_> {
             recovered: vec![NEVER; elections],
             late_until: 0,
             voter_sets: Vec::new(),
+            voters_changed: 0,
             sights: BTreeMap::new(),
         }));
         self.inspect();
@@ -211,7 +214,8 @@ impl World<'_> {
         // Work that outlived the last step by more than a lease did not end because of it.
         let ended = Some(watch.worked[election].1).filter(|at| *at > self.last_step + watch.lease);
         let able = self.hosts.iter().enumerate().find(|(place, host)| {
-            let since = watch.backed_since[*place].max(watch.free_since[*place]);
+            let backed = watch.backed_since[*place].max(watch.voters_changed);
+            let since = backed.max(watch.free_since[*place]);
             let status = || host.running()?.election(name, host.clock.read(self.now));
             self.now
                 .saturating_sub(since.max(ended.unwrap_or(0)).max(watch.late_until))
@@ -405,6 +409,9 @@ impl World<'_> {
             Some(_) => {}
             None => {
                 watch.voter_sets.push((charter, voters.to_vec()));
+                if charter.version > 0 {
+                    watch.voters_changed = self.now;
+                }
                 self.saw(match charter.version {
                     0 => "clusters founded or recovered",
                     _ => "changes of the voter set",
