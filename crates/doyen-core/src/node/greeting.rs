@@ -232,6 +232,8 @@ impl Node {
                 welcome.echo,
                 testimony,
             );
+            // At once, or a greeting answered next would pair the old set's id with the new voters.
+            self.follow_charter();
         }
         self.meet(from, welcome.profile);
     }

@@ -269,9 +269,7 @@ impl Node {
     /// Follows changes in the voter set, this node's standing, and who answers.
     fn update_membership(&mut self) {
         self.admission.advance(&mut self.local, &mut self.disk);
-        if self.admission.charter.as_ref().map(|charter| charter.id) != self.local.charter {
-            self.put_roster_in_force();
-        }
+        self.follow_charter();
         let (standing, stalled) = (self.admission.standing, self.admission.stalled);
         let longest = (self
             .voter
@@ -298,6 +296,12 @@ impl Node {
             }
             self.holder.reconsider_heirs();
             self.nominate_with(|nominator, context| nominator.refresh(context));
+        }
+    }
+
+    fn follow_charter(&mut self) {
+        if self.admission.charter.as_ref().map(|charter| charter.id) != self.local.charter {
+            self.put_roster_in_force();
         }
     }
 
