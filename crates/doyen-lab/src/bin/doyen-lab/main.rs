@@ -8,6 +8,7 @@ mod load;
 mod parallel;
 mod random;
 mod sandbox;
+mod schedule;
 mod suite;
 
 use std::env;

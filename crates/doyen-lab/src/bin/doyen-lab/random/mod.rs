@@ -4,7 +4,6 @@
 //! they spare a majority, a job must run while they last. Then all is mended, and a job must run.
 
 mod fault;
-mod schedule;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,8 +20,8 @@ use rand::{RngExt, SeedableRng};
 use crate::cluster::{ALGORITHMS, Cluster, PATIENCE, Setup};
 use crate::hosts::Delay;
 use crate::parallel;
+use crate::schedule::Schedule;
 use fault::{Damage, Fault};
-use schedule::Schedule;
 
 /// An election that stays vacant for this many leases, when it could be filled, is stuck.
 ///
@@ -127,9 +126,11 @@ impl Campaign<'_> {
         let mut command = cluster.record.command();
         let drain = cluster.setup.lease.as_millis() * random.random_range(0..2);
         command.extend(["--drain".into(), drain.to_string()]);
+        // Runs are long enough for faults to strike them.
+        let ticks = schedule.as_ref().map(|schedule| schedule.table(300));
         let tables = cluster.members(cluster.all())
             + &format!("[elections.default]\ncommand = {command:?}\n")
-            + &schedule.as_ref().map(Schedule::table).unwrap_or_default();
+            + &ticks.unwrap_or_default();
         for index in cluster.all() {
             cluster.configure(index, &tables)?;
             cluster.serve(index)?;

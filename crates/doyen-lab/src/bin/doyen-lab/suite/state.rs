@@ -14,6 +14,7 @@ use super::{Scenario, scenario};
 use crate::cluster::{Cluster, NODE, PATIENCE, Setup};
 use crate::hosts::output;
 use crate::load::Load;
+use crate::schedule::Schedule;
 
 pub fn scenarios(base: &Setup) -> Vec<Scenario> {
     let starved = scenario!(base, nodes_starved_of_processor_time_change_nothing);
@@ -31,6 +32,7 @@ pub fn scenarios(base: &Setup) -> Vec<Scenario> {
         scenario!(base, an_unread_log_does_not_stop_renewals),
         scenario!(base, a_paused_follower_changes_nothing),
         scenario!(base, wall_clocks_affect_neither_leader_nor_tokens, preload: true),
+        scenario!(base, a_handover_between_two_clocks_runs_no_slot_twice, preload: true),
         Scenario {
             alone: true,
             ..starved
@@ -255,4 +257,30 @@ fn wall_clocks_affect_neither_leader_nor_tokens(cluster: &Cluster) -> Result<()>
         .try_for_each(|index| cluster.host(index).kill_all())?;
     cluster.start_all()?;
     cluster.record.started_after(stopped, PATIENCE).map(drop)
+}
+
+fn a_handover_between_two_clocks_runs_no_slot_twice(cluster: &Cluster) -> Result<()> {
+    let mut schedule = Schedule::new()?;
+    let tables = cluster.members(cluster.all()) + &schedule.table(50);
+    cluster.host(0).set_clock(3)?;
+    for index in cluster.all() {
+        cluster.configure(index, &tables)?;
+        cluster.serve(index)?;
+    }
+    cluster.all().try_for_each(|index| cluster.ready(index))?;
+    // The second host's clock has yet to reach the slots that the first has just run.
+    for index in [0, 1] {
+        let to = &cluster.host(index).name;
+        cluster.insist(index, &format!("transfer --election tick --to {to}"))?;
+        let since = now();
+        let ran = || {
+            schedule
+                .record
+                .runs()
+                .into_iter()
+                .find(|run| run.host == *to && run.first > since)
+        };
+        wait_for("a run on the new leader", PATIENCE, ran)?;
+    }
+    schedule.audit(cluster).map(drop)
 }

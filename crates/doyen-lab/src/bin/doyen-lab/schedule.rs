@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::cluster::{Cluster, PATIENCE, new_record};
 
 pub struct Schedule {
-    record: Record,
+    pub record: Record,
     /// The slots that some node's history gives as missed or as interrupted.
     reported: BTreeSet<u64>,
 }
@@ -27,10 +27,10 @@ impl Schedule {
         Ok(Self { record, reported })
     }
 
-    /// Its table in `doyen.toml`. Runs are long enough for faults to strike them.
-    pub fn table(&self) -> String {
+    /// Its table in `doyen.toml`, with runs of this many milliseconds.
+    pub fn table(&self, length: u64) -> String {
         let mut command = self.record.command();
-        command.extend(["--label", "DOYEN_SLOT", "--for", "300"].map(String::from));
+        command.extend(["--label", "DOYEN_SLOT", "--for", &length.to_string()].map(String::from));
         format!("[elections.tick]\nschedule = \"* * * * * *\"\ncommand = {command:?}\n")
     }
 
