@@ -27,6 +27,8 @@ pub(crate) struct Peers {
     pub remind_at: Option<Instant>,
     /// Something has changed that bears on who can be counted on.
     pub changed: bool,
+    /// The peers that it concerns.
+    pub uncounted: BTreeSet<NodeId>,
 }
 
 impl Peers {
@@ -42,6 +44,19 @@ impl Peers {
         self.table.get(&id)?.profile.as_deref()
     }
 
+    /// Has a peer counted again, if there is `news` of it.
+    pub fn note(&mut self, id: NodeId, news: bool) {
+        if news {
+            self.changed = true;
+            self.uncounted.insert(id);
+        }
+    }
+
+    pub fn note_all(&mut self) {
+        self.changed = true;
+        (self.uncounted).extend(self.table.keys().chain(&self.suspects));
+    }
+
     pub fn asked(&mut self, id: NodeId, now: Instant, timing: Timing) {
         if !self.is_suspect(id) {
             self.owing.entry(id).or_insert(now);
@@ -55,19 +70,22 @@ impl Peers {
         peer.round_trip = Some(now - sent_at);
         // No lease can be won and kept over a slower link, so it counts as broken.
         if now - sent_at <= timing.silence().min(timing.gathering().trusted()) {
-            self.changed |= self.suspects.remove(&id);
+            let cleared = self.suspects.remove(&id);
+            self.note(id, cleared);
             self.settle(id);
         }
     }
 
     pub fn give_up(&mut self, id: NodeId) {
-        self.changed |= self.suspects.insert(id);
+        let new = self.suspects.insert(id);
+        self.note(id, new);
         self.settle(id);
     }
 
     pub fn forget(&mut self, id: NodeId) {
         self.table.remove(&id);
         self.suspects.remove(&id);
+        self.note(id, true);
         self.settle(id);
     }
 
@@ -83,9 +101,10 @@ impl Peers {
         if !fire(&mut self.remind_at, now) {
             return Vec::new();
         }
-        let out_of_patience = |_: &NodeId, since: &mut Instant| now - *since >= timing.patience();
-        for (id, _) in self.owing.extract_if(.., out_of_patience) {
-            self.changed |= self.suspects.insert(id);
+        let out_of_patience =
+            |(id, since): (&NodeId, &Instant)| (now - *since >= timing.patience()).then_some(*id);
+        for id in Vec::from_iter(self.owing.iter().filter_map(out_of_patience)) {
+            self.give_up(id);
         }
         self.remind_at = (!self.owing.is_empty()).then(|| now + timing.resend());
         let late = (self.owing.iter()).filter(|(_, since)| now - **since >= timing.resend());

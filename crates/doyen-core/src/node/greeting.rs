@@ -1,11 +1,8 @@
-//! Greetings: how a node learns who is there, with what settings, and whether they are a majority.
-
-use std::time::Duration;
+//! Greetings: how a node learns who is there, and with what settings.
 
 use super::Node;
 use crate::{
-    CharterId, Hello, Hindrance, Instant, Message, NodeId, Profile, Quorum, Role, Roster, Standing,
-    Welcome,
+    CharterId, Hello, Hindrance, Instant, Message, NodeId, Profile, Roster, Standing, Welcome,
 };
 
 /// The most nodes outside the roster to remember: hosts that are about to be added.
@@ -23,8 +20,6 @@ pub(super) struct Greeting {
     pub checked_at: Instant,
     /// This node has chosen a new voter set, so it is the one to tell everybody.
     pub spread_charter: bool,
-    /// The longest lease among the members that it has met.
-    pub longest_lease: Duration,
     pub note: String,
     cursor: usize,
 }
@@ -35,7 +30,6 @@ impl Greeting {
             round_at: now,
             checked_at: now,
             spread_charter: false,
-            longest_lease: Duration::ZERO,
             note: String::new(),
             cursor: 0,
         }
@@ -188,7 +182,7 @@ impl Node {
         let ours =
             self.local.charter.is_some() && cluster(profile.charter) == cluster(self.local.charter);
         *known = Some(Box::new(profile));
-        peers.changed |= news;
+        peers.note(from, news);
         if ours {
             self.local.hear_of(highest);
         }
@@ -223,7 +217,7 @@ impl Node {
         self.local.answered(from, welcome.echo);
         let peer = self.local.peers.table.entry(from).or_default();
         let stranger = std::mem::replace(&mut peer.stranger, !welcome.knows_you);
-        self.local.peers.changed |= stranger == welcome.knows_you;
+        self.local.peers.note(from, stranger == welcome.knows_you);
         if let Some(testimony) = welcome.testimony {
             (self.admission).learn(
                 &self.local,
@@ -236,84 +230,5 @@ impl Node {
             self.follow_charter();
         }
         self.meet(from, welcome.profile);
-    }
-
-    /// Whether a member could be asked for its vote, as far as this node knows.
-    pub(super) fn can_count_on(&self, id: NodeId) -> bool {
-        let has_state = |standing| matches!(standing, Standing::Quiet | Standing::Ready);
-        if id == self.local.id {
-            return has_state(self.admission.standing) && !self.admission.stalled;
-        }
-        let cluster = |charter: Option<CharterId>| charter.map(|charter| charter.cluster);
-        let ours = |p: &Profile| {
-            has_state(p.standing) && !p.stalled && cluster(p.charter) == cluster(self.local.charter)
-        };
-        let peer = self.local.peers.table.get(&id);
-        !self.local.peers.is_suspect(id)
-            && peer.is_none_or(|peer| !peer.stranger && peer.profile.as_deref().is_none_or(ours))
-    }
-
-    /// Goes over what is known of the members, and says why this node cannot stand, if it cannot.
-    pub(super) fn take_stock(&mut self) -> Option<Hindrance> {
-        let (local, roster) = (&self.local, self.local.roster.clone());
-        let met = local.peers.table.iter().filter(|(id, _)| roster.has(**id));
-        let profiles = met.filter_map(|(_, peer)| peer.profile.as_deref());
-        let leases = profiles.clone().map(|profile| profile.lease);
-        self.greeting.longest_lease = leases
-            .filter(|lease| crate::LEASES.contains(lease))
-            .max()
-            .unwrap_or_default();
-
-        let role = |roster: &Roster| roster.get(local.id).map(|member| member.role);
-        if role(&self.admission.listed) == Some(Role::Witness) {
-            return Some(Hindrance::Witness);
-        } else if self.disk.state().drained {
-            return Some(Hindrance::Drained);
-        } else if local.quorum == Quorum::None {
-            let mut profiles = profiles;
-            let mismatch = profiles.any(|profile| profile.quorum == Quorum::Majority)
-                || !self.abandon_charter();
-            return mismatch.then_some(Hindrance::QuorumMismatch);
-        } else if local.charter.is_none() {
-            return Some(Hindrance::NoCluster);
-        } else if self.admission.listed.votes(local.id) && !roster.votes(local.id) {
-            return Some(Hindrance::NotAdmitted);
-        }
-        // Only those that it has had to do with are looked at, which in a large cluster are few.
-        let unmet = local
-            .peers
-            .suspects()
-            .filter(|id| !local.peers.table.contains_key(id));
-        let known = local
-            .peers
-            .table
-            .keys()
-            .copied()
-            .chain(unmet)
-            .chain([local.id]);
-        let lost = known
-            .filter(|id| roster.votes(*id) && !self.can_count_on(*id))
-            .count();
-        (roster.voters().len() - lost < roster.majority()).then_some(Hindrance::NoMajority)
-    }
-
-    /// A node that has voted leads without a majority only once all voters have given that up.
-    fn abandon_charter(&mut self) -> bool {
-        let Some(charter) = &self.disk.state().charter else {
-            return true;
-        };
-        let local = &self.local;
-        let agrees = |id: &NodeId| {
-            *id == local.id
-                || local
-                    .peers
-                    .profile(*id)
-                    .is_some_and(|p| p.quorum == Quorum::None)
-        };
-        let all = charter.voters.0.voters().iter().all(agrees);
-        if all {
-            self.disk.edit().charter = None;
-        }
-        all
     }
 }

@@ -6,6 +6,7 @@ mod greeting;
 mod pace;
 mod polls;
 mod report;
+mod stock;
 mod tasks;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -16,6 +17,7 @@ use std::time::Duration;
 use self::election::Election;
 use self::greeting::Greeting;
 use self::pace::REVIEWS_IN_A_STEP;
+use self::stock::Stock;
 use self::tasks::Tasks;
 use crate::admission::Admission;
 use crate::disk::Disk;
@@ -42,6 +44,7 @@ pub struct Node {
     disk: Disk,
     admission: Admission,
     greeting: Greeting,
+    stock: Stock,
     voter: Voter,
     holder: Holder,
     nominator: AnyNominator,
@@ -122,6 +125,7 @@ impl Node {
             nominator: AnyNominator::new(config.algorithm, &disk),
             algorithm: config.algorithm,
             greeting: Greeting::new(now),
+            stock: Stock::default(),
             local,
             disk,
             admission,
@@ -271,11 +275,8 @@ impl Node {
         self.admission.advance(&mut self.local, &mut self.disk);
         self.follow_charter();
         let (standing, stalled) = (self.admission.standing, self.admission.stalled);
-        let longest = (self
-            .voter
-            .longest_promise()
-            .max(self.greeting.longest_lease))
-        .max(self.local.timing.lease);
+        let longest = (self.voter.longest_promise().max(self.stock.longest_lease))
+            .max(self.local.timing.lease);
         let powers = self
             .admission
             .powers(&mut self.local, &mut self.disk, longest);
@@ -330,7 +331,7 @@ impl Node {
         }
         self.holder
             .handle_roster(&mut self.local, former != charter);
-        self.local.peers.changed = true;
+        self.local.peers.note_all();
         self.local.unreviewed.extend(self.elections.keys().cloned());
         self.local.report(Event::RosterChanged);
     }
