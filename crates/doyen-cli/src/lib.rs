@@ -26,7 +26,10 @@ pub struct Cli {
     command: Command,
 }
 
+// Only the chosen command's flags are built. A doc comment on a struct of flags would then replace
+// the command's summary, so those have plain comments.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Be a node, and run a command while it leads
     #[command(
@@ -143,4 +146,19 @@ fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result
 fn word(choice: &impl serde::Serialize) -> String {
     let value = serde_json::to_value(choice).unwrap_or_default();
     value.as_str().unwrap_or_default().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn building_the_flags_of_a_command_keeps_its_summary() {
+        let (listed, mut built) = (super::Cli::command(), super::Cli::command());
+        built.build();
+        for command in listed.get_subcommands() {
+            let built = built.find_subcommand(command.get_name()).unwrap();
+            assert_eq!(built.get_about(), command.get_about());
+        }
+    }
 }

@@ -1,3 +1,5 @@
+mod math;
+
 fn main() -> std::process::ExitCode {
     doyen_cli::main()
 }

@@ -10,7 +10,7 @@ use anyhow::bail;
 use crate::http::SocketPath;
 use crate::settings::{self, Config};
 
-/// The flags that say which node is meant.
+// The flags that say which node is meant.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Finding the node")]
 pub struct Target {

@@ -14,7 +14,7 @@ pub mod text;
 
 use doyen::Name;
 
-/// The flag that names an election.
+// The flag that names an election.
 #[derive(clap::Args)]
 pub struct Election {
     /// The election [default: default]

@@ -49,7 +49,7 @@ pub struct Args {
     port: Option<u16>,
 }
 
-/// The cluster to start.
+// The cluster to start.
 #[derive(clap::Args)]
 struct Setup {
     /// How many nodes, from 3 to 25

@@ -1,4 +1,4 @@
-//! The system calls that have no safe wrapper. All of the binary's `unsafe` is here.
+//! The system calls that have no safe wrapper.
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;

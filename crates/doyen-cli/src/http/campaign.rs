@@ -17,19 +17,15 @@ use doyen::{Election, Instant, Leadership, Name, Reason};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot, watch};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
+use super::route::{Route, routes};
 use super::{Api, Failure, KEEP_ALIVE};
 
 /// The share of a span that a client may count on, since its clock may run 5% slow.
 const TRUSTED: f64 = 0.95;
 
-pub fn routes() -> OpenApiRouter<Arc<Api>> {
-    OpenApiRouter::new()
-        .routes(routes!(campaign))
-        .routes(routes!(ping))
-        .routes(routes!(resign))
+pub fn routes() -> Vec<Route> {
+    routes![campaign, ping, resign]
 }
 
 /// One line of a campaign's stream.
@@ -229,7 +225,7 @@ impl Candidate {
             token: leadership.token(),
             valid_ms: valid_ms(granted - self.asked),
             grace_ms: leadership.grace().as_micros().div_ceil(1000) as u64,
-            ping_ms: (lease / 10).as_millis() as u64,
+            ping_ms: (lease / 10).as_millis().max(1) as u64,
             stop_timeout_ms: self.stop_timeout.as_millis() as u64,
         }));
         let mut stop: Option<(Reason, Instant)> = None;

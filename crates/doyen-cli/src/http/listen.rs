@@ -6,7 +6,7 @@
 use std::io;
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::Router;
@@ -25,6 +25,11 @@ const LARGEST_HEAD: usize = 16 * 1024;
 /// How long a client may take to send a request's head, sit idle, or leave an answer unread.
 pub const PATIENCE: Duration = Duration::from_secs(15);
 
+/// Makes a listener's routes, for its first client. Many nodes never have one.
+pub trait MakeRouter: FnOnce() -> Router + Send + 'static {}
+
+impl<F: FnOnce() -> Router + Send + 'static> MakeRouter for F {}
+
 /// Raises the limit on open files as far as the listeners need, and says how many connections
 /// each may have: together never over half, so that the node can always open its state file.
 pub fn connection_limit() -> io::Result<usize> {
@@ -34,7 +39,7 @@ pub fn connection_limit() -> io::Result<usize> {
     Ok((files / 4).min(MOST_CONNECTIONS) as usize)
 }
 
-pub fn tcp(listener: TcpListener, router: Router, connections: usize) -> io::Result<()> {
+pub fn tcp(listener: TcpListener, router: impl MakeRouter, connections: usize) -> io::Result<()> {
     // Accepted sockets inherit both options.
     setsockopt(&listener, sockopt::TcpNoDelay, &true)?;
     setsockopt(
@@ -49,7 +54,11 @@ pub fn tcp(listener: TcpListener, router: Router, connections: usize) -> io::Res
     spawn("http", adopt, router, connections, |_| true)
 }
 
-pub fn control(listener: UnixListener, router: Router, connections: usize) -> io::Result<()> {
+pub fn control(
+    listener: UnixListener,
+    router: impl MakeRouter,
+    connections: usize,
+) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let adopt = || tokio::net::UnixListener::from_std(listener);
     // The socket's mode says the same, but only from a moment after it is made.
@@ -64,7 +73,7 @@ pub fn control(listener: UnixListener, router: Router, connections: usize) -> io
 fn spawn<L: Listener>(
     name: &str,
     adopt: impl FnOnce() -> io::Result<L>,
-    router: Router,
+    router: impl MakeRouter,
     connections: usize,
     welcome: impl Fn(&L::Io) -> bool + Send + 'static,
 ) -> io::Result<()> {
@@ -80,6 +89,7 @@ fn spawn<L: Listener>(
         .header_read_timeout(PATIENCE)
         .max_header_size(LARGEST_HEAD)
         .max_buf_size(LARGEST_HEAD);
+    let router = LazyLock::new(router);
     let accept = async move {
         loop {
             let (stream, _) = listener.accept().await;
@@ -87,7 +97,7 @@ fn spawn<L: Listener>(
             if place.is_err() || !welcome(&stream) {
                 continue;
             }
-            let service = TowerToHyperService::new(router.clone());
+            let service = TowerToHyperService::new(Router::clone(&router));
             let connection = server.serve_connection(TokioIo::new(stream), service);
             tokio::spawn(async move {
                 if let Err(error) = connection.await {

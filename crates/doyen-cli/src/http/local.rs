@@ -23,7 +23,7 @@ pub fn serve(port: u16, routes: Router) -> anyhow::Result<String> {
     let routes = routes
         .layer(from_fn(own_page))
         .layer(map_response(access::plain));
-    listen::tcp(listener, routes, CONNECTIONS)?;
+    listen::tcp(listener, || routes, CONNECTIONS)?;
     Ok(address)
 }
 

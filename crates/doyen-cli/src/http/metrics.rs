@@ -11,6 +11,7 @@ use axum::response::IntoResponse;
 use doyen::Name;
 use futures_util::future::join_all;
 
+use super::route::{Route, routes};
 use super::{Api, Failure};
 
 /// The elections that get a label of their own. Those of clients never do: they come and go.
@@ -51,9 +52,13 @@ impl Page {
     }
 }
 
+pub fn routes() -> Vec<Route> {
+    routes![metrics]
+}
+
 /// Counters and gauges for Prometheus.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, content_type = "text/plain", body = String)))]
-pub async fn metrics(State(api): State<Arc<Api>>) -> Result<impl IntoResponse, Failure> {
+async fn metrics(State(api): State<Arc<Api>>) -> Result<impl IntoResponse, Failure> {
     let node = api.node.metrics().await?;
     let mut labelled: Vec<Name> = api
         .jobs

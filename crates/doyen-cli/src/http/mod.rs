@@ -9,6 +9,7 @@ mod metrics;
 mod orders;
 mod probes;
 mod reports;
+mod route;
 mod share;
 mod socket;
 
@@ -26,8 +27,6 @@ use doyen::Node;
 use tokio::sync::{mpsc, watch};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Info, OpenApi};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 pub use access::Access;
 pub use campaign::{CampaignEvent, Elected, Grant};
@@ -38,6 +37,7 @@ pub use probes::NO_SUCH_JOB;
 pub use reports::{Event, Opening, Report};
 pub use socket::SocketPath;
 
+use self::route::{Route, router, routes};
 use crate::job::{Running, Spec};
 use crate::web;
 
@@ -106,8 +106,8 @@ impl Api {
         listener: UnixListener,
         connections: usize,
     ) -> io::Result<()> {
-        let routes = probes::routes().merge(figures()).merge(details());
-        listen::control(listener, self.finish(routes.into()), connections)
+        let api = self.clone();
+        listen::control(listener, move || api.finish(router(all())), connections)
     }
 
     pub fn serve_tcp(
@@ -115,13 +115,23 @@ impl Api {
         listener: TcpListener,
         connections: usize,
     ) -> io::Result<()> {
+        let api = self.clone();
+        listen::tcp(
+            listener,
+            move || api.public_router(connections),
+            connections,
+        )
+    }
+
+    fn public_router(self: &Arc<Self>, connections: usize) -> Router {
         // Load balancers and Prometheus address a node by any name, so their routes accept any.
-        let details = details().layer(from_fn_with_state(self.clone(), access::known_host));
+        let details = router(details()).layer(from_fn_with_state(self.clone(), access::known_host));
         let share = from_fn_with_state(Arc::new(share::Share::new(connections)), share::limit);
-        let routes = probes::routes().merge(figures().merge(details).layer(share));
-        let routes = Router::from(routes).merge(web::routes(web::DASHBOARD));
+        let shared = router(metrics::routes()).merge(details).layer(share);
+        let routes = router(probes::routes()).merge(shared);
+        let routes = routes.merge(web::routes(web::DASHBOARD));
         let routes = routes.layer(from_fn_with_state(self.clone(), access::token));
-        listen::tcp(listener, self.finish(routes), connections)
+        self.finish(routes)
     }
 
     fn finish(self: &Arc<Self>, routes: Router<Arc<Self>>) -> Router {
@@ -138,25 +148,25 @@ impl Api {
     }
 }
 
-fn figures() -> OpenApiRouter<Arc<Api>> {
-    OpenApiRouter::new().routes(routes!(metrics::metrics))
+fn all() -> Vec<Route> {
+    [probes::routes(), metrics::routes(), details()].concat()
 }
 
-fn details() -> OpenApiRouter<Arc<Api>> {
-    reports::routes()
-        .merge(campaign::routes())
-        .merge(orders::routes())
-        .routes(routes!(openapi))
+fn details() -> Vec<Route> {
+    [
+        reports::routes(),
+        campaign::routes(),
+        orders::routes(),
+        routes![openapi],
+    ]
+    .concat()
 }
 
 /// This description.
 #[utoipa::path(get, path = "/openapi.json", responses((status = 200, content_type = "application/json")))]
 async fn openapi() -> Json<&'static OpenApi> {
     static DESCRIPTION: LazyLock<OpenApi> = LazyLock::new(|| {
-        let mut description = probes::routes()
-            .merge(figures())
-            .merge(details())
-            .into_openapi();
+        let mut description = route::describe(&all());
         description.info = Info::new("Doyen", env!("CARGO_PKG_VERSION"));
         let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
         description

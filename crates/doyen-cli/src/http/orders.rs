@@ -9,18 +9,12 @@ use doyen::{Member, Name, Role};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use utoipa::{IntoParams, IntoResponses, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
+use super::route::{Route, routes};
 use super::{Api, Failure};
 
-pub fn routes() -> OpenApiRouter<Arc<Api>> {
-    OpenApiRouter::new()
-        .routes(routes!(transfer))
-        .routes(routes!(drain))
-        .routes(routes!(undrain))
-        .routes(routes!(add_member, remove_member))
-        .routes(routes!(reload))
+pub fn routes() -> Vec<Route> {
+    routes![transfer, drain, undrain, add_member, remove_member, reload]
 }
 
 #[derive(IntoResponses)]

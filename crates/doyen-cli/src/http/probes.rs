@@ -6,10 +6,9 @@ use std::time::Duration;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use doyen::{Name, Standing};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::Api;
+use super::route::{Route, routes};
 
 /// A node whose thread takes longer than this to answer counts as dead.
 const STALLED: Duration = Duration::from_secs(1);
@@ -19,14 +18,8 @@ pub const NO_SUCH_JOB: &str = "not leader, and this node's jobs are in other ele
 
 type Verdict = (StatusCode, &'static str);
 
-pub fn routes() -> OpenApiRouter<Arc<Api>> {
-    OpenApiRouter::new()
-        .routes(routes!(leader))
-        .routes(routes!(leader_of))
-        .routes(routes!(follower))
-        .routes(routes!(follower_of))
-        .routes(routes!(healthz))
-        .routes(routes!(readyz))
+pub fn routes() -> Vec<Route> {
+    routes![leader, leader_of, follower, follower_of, healthz, readyz]
 }
 
 async fn verdict(

@@ -10,17 +10,13 @@ use doyen::{Change, ElectionStatus, Name, Reason, Status};
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
+use super::route::{Route, routes};
 use super::{Api, Failure, KEEP_ALIVE, UNBUFFERED};
 use crate::job;
 
-pub fn routes() -> OpenApiRouter<Arc<Api>> {
-    OpenApiRouter::new()
-        .routes(routes!(status))
-        .routes(routes!(events))
-        .routes(routes!(history))
+pub fn routes() -> Vec<Route> {
+    routes![status, events, history]
 }
 
 /// A node's status, with its jobs.

@@ -16,7 +16,7 @@ pub const KEY_NAME: &str = "doyen.key";
 /// 1,000 members and 10,000 elections take about a tenth of this.
 const LARGEST_FILE: u64 = 16 * 1024 * 1024;
 
-/// The flag that names the file.
+// The flag that names the file.
 #[derive(Clone, Default, clap::Args)]
 pub struct Config {
     /// The settings file [default: ./doyen.toml, else /etc/doyen/doyen.toml]

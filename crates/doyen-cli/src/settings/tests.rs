@@ -283,7 +283,11 @@ fn the_reference_lists_the_real_settings_commands_and_flags() {
         settings
     );
 
-    let (cli, rows) = (crate::Cli::command(), rows("Commands"));
+    let (mut cli, rows) = (
+        crate::Cli::command().disable_help_subcommand(true),
+        rows("Commands"),
+    );
+    cli.build();
     for row in &rows {
         assert!(
             cli.find_subcommand(first_word(row)).is_some(),
@@ -320,7 +324,7 @@ fn the_reference_lists_the_real_settings_commands_and_flags() {
         // The simulator and the demo have pages of their own.
         let shared = |flag: &str| {
             settings.contains(&flag)
-                || flag == "config"
+                || ["config", "help"].contains(&flag)
                 || ["sim", "demo"].contains(&command.get_name())
         };
         for flag in flags.iter().filter(|flag| !shared(flag)) {

@@ -36,7 +36,7 @@ pub struct Args {
     output: Output,
 }
 
-/// Each of these stands for a line of a scenario.
+// Each of these stands for a line of a scenario.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Scenario")]
 struct Changes {
