@@ -18,6 +18,8 @@ use super::{Exit, NOT_FOUND, NOT_RUNNABLE, sys};
 /// A child that leads its own process group.
 pub(super) struct Step {
     pub pid: Pid,
+    /// Whether it has been told to go.
+    pub begun: bool,
     /// Set once it is reaped.
     pub exit: Option<Exit>,
     /// Carries the word to go, and back the reason why `exec` failed.
@@ -29,15 +31,16 @@ impl Step {
     /// Forks a child that waits for [`Self::go`].
     pub fn fork(argv: &[OsString]) -> io::Result<Self> {
         let (line, far_end) = UnixStream::pair()?;
-        let mut line = Some(line);
+        let (mut line, program) = (Some(line), Program::prepare(argv)?);
         let pid = sys::fork(|| {
             line = None;
-            await_and_exec(far_end, argv).unwrap_or(NOT_RUNNABLE)
+            program.await_and_exec(far_end).unwrap_or(NOT_RUNNABLE)
         })?;
         let line = line.expect("only the child closes it");
         setpgid(pid, pid)?;
         Ok(Self {
             pid,
+            begun: false,
             exit: None,
             line,
             // Made after the fork, so that the waiting child holds no copy.
@@ -47,6 +50,7 @@ impl Step {
 
     /// Lets the child run its program, with these variables added. If it is dead, reaping shows it.
     pub fn go(&mut self, variables: &[String]) {
+        self.begun = true;
         // Somebody may have stopped it during its long wait.
         self.signal(Signal::SIGCONT);
         let word = variables.join("\0") + "\0\0";
@@ -90,33 +94,48 @@ impl Step {
     }
 }
 
-/// The child's side. All that can be prepared is, before the wait.
-fn await_and_exec(mut line: UnixStream, argv: &[OsString]) -> io::Result<u8> {
-    let argv = argv.iter().map(|word| CString::new(word.as_bytes()));
-    let argv = argv.collect::<Result<Vec<_>, _>>()?;
-    let entry = |(name, value): (OsString, OsString)| {
-        CString::new([name.as_bytes(), value.as_bytes()].join(&b'='))
-    };
-    let mut environment = env::vars_os().map(entry).collect::<Result<Vec<_>, _>>()?;
-    SigSet::empty().thread_set_mask()?;
+/// What the child needs, made before the fork. The less that the child touches, the less it keeps
+/// resident, and the less `exec` has to take down.
+struct Program {
+    argv: Vec<CString>,
+    environment: Vec<CString>,
+    /// Room for the word to go.
+    word: Vec<u8>,
+}
 
-    let mut word = Vec::with_capacity(1024);
-    while !word.ends_with(b"\0\0") {
-        let mut part = [0; 1024];
-        match line.read(&mut part)? {
-            0 => return Ok(0),
-            length => word.extend(&part[..length]),
-        }
+impl Program {
+    fn prepare(argv: &[OsString]) -> io::Result<Self> {
+        let argv = argv.iter().map(|word| CString::new(word.as_bytes()));
+        let entry = |(name, value): (OsString, OsString)| {
+            CString::new([name.as_bytes(), value.as_bytes()].join(&b'='))
+        };
+        Ok(Self {
+            argv: argv.collect::<Result<_, _>>()?,
+            environment: env::vars_os().map(entry).collect::<Result<_, _>>()?,
+            word: Vec::with_capacity(1024),
+        })
     }
-    for variable in word.split(|&byte| byte == 0) {
-        if !variable.is_empty() {
-            environment.push(CString::new(variable)?);
+
+    /// The child's side.
+    fn await_and_exec(mut self, mut line: UnixStream) -> io::Result<u8> {
+        SigSet::empty().thread_set_mask()?;
+        while !self.word.ends_with(b"\0\0") {
+            let mut part = [0; 1024];
+            match line.read(&mut part)? {
+                0 => return Ok(0),
+                length => self.word.extend(&part[..length]),
+            }
         }
+        for variable in self.word.split(|&byte| byte == 0) {
+            if !variable.is_empty() {
+                self.environment.push(CString::new(variable)?);
+            }
+        }
+        let Err(error) = execvpe(&self.argv[0], &self.argv, &self.environment);
+        line.write_all(&(error as i32).to_ne_bytes())?;
+        Ok(match error {
+            Errno::ENOENT => NOT_FOUND,
+            _ => NOT_RUNNABLE,
+        })
     }
-    let Err(error) = execvpe(&argv[0], &argv, &environment);
-    line.write_all(&(error as i32).to_ne_bytes())?;
-    Ok(match error {
-        Errno::ENOENT => NOT_FOUND,
-        _ => NOT_RUNNABLE,
-    })
 }

@@ -10,7 +10,7 @@ use nix::fcntl::OFlag;
 use nix::sys::prctl;
 use nix::unistd::{Pid, Uid, geteuid, getpgid, pipe2, seteuid};
 
-use super::{family, sys};
+use super::sys;
 
 /// The tripwires of one group, by the user who laid each.
 ///
@@ -32,9 +32,9 @@ impl Tripwires {
         Ok(Self { group, laid })
     }
 
-    /// Lays one as each further user that has a process in the group.
-    pub fn follow_users(&mut self) -> io::Result<()> {
-        for process in family::trees(family::children()) {
+    /// Lays one as each further user that has one of these processes in the group.
+    pub fn follow_users(&mut self, processes: &[Pid]) -> io::Result<()> {
+        for &process in processes {
             if getpgid(Some(process)) == Ok(self.group)
                 && let Ok(entry) = fs::metadata(format!("/proc/{process}"))
                 && let user = Uid::from_raw(entry.uid())

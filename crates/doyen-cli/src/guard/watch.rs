@@ -136,9 +136,11 @@ impl Watch {
             }
             self.reap();
         }
-        if self.follow_users {
-            let mut steps = self.steps.iter_mut();
-            steps.try_for_each(|step| step.tripwires.follow_users())?;
+        if self.follow_users && self.steps.iter().any(|step| step.begun) {
+            let processes = family::trees(family::children());
+            for step in &mut self.steps {
+                step.tripwires.follow_users(&processes)?;
+            }
         }
         Ok(())
     }
