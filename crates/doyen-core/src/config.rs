@@ -14,8 +14,8 @@ use crate::{Name, Roster};
 /// The lease when none is chosen.
 pub const DEFAULT_LEASE: Duration = Duration::from_millis(1500);
 
-/// The leases that a node accepts.
-pub const LEASES: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(600);
+/// The leases that a node accepts. Below these, the twentieth that is left for a kill is too short.
+pub const LEASES: RangeInclusive<Duration> = Duration::from_millis(7)..=Duration::from_secs(600);
 
 /// A node's settings.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -97,7 +97,7 @@ impl Builder {
         self
     }
 
-    /// How long voters wait for a silent leader: 1.5 s by default, from 10 ms to 10 min.
+    /// How long voters wait for a silent leader: 1.5 s by default, from 7 ms to 10 min.
     pub fn lease(mut self, lease: Duration) -> Self {
         self.lease = lease;
         self

@@ -50,7 +50,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("bind", Scope::Node, "ADDRESS", "Where to listen for peers [default: its own entry if that is a local IP address, else every interface]"),
     setting("algorithm", Scope::Node, "NAME", "How a leader is nominated: bully, ring or invitation [default: bully]"),
     setting("quorum", Scope::Node, "KIND", "majority, or none to give every partition a leader [default: majority]"),
-    setting("lease", Scope::Node, "DURATION", "How long voters wait for a silent leader, from 10ms to 10m [default: 1.5s]"),
+    setting("lease", Scope::Node, "DURATION", "How long voters wait for a silent leader, from 7ms to 10m [default: 1.5s]"),
     setting("state-dir", Scope::Node, "PATH", "For stored state and the control socket [default: /var/lib/doyen/NODE, or ~/.local/state/doyen/NODE]"),
     setting("http", Scope::Node, "ADDRESS", "Serve probes, metrics and the dashboard over TCP, such as on 127.0.0.1:7371"),
     setting("http-token-file", Scope::Node, "PATH", "The bearer token that allows changes over TCP [default: none are allowed]"),

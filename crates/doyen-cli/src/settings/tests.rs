@@ -166,7 +166,7 @@ fn each_mistake_is_shown_at_its_place_with_a_remedy() {
         (top("lease = 1500"), "1:9", "has no unit"),
         (top("lease = 1.5s"), "1:", "straight quotes"),
         (top("lease\u{a0}= '1s'"), "1:", "U+00A0"),
-        (top("lease = '1ms'"), "1:9", "from 10ms to 10m"),
+        (top("lease = '1ms'"), "1:9", "from 7ms to 10m"),
         (top("lease = '1s'\nLease = '2s'"), "2:1", "given twice"),
         (
             top("grace = '1s'"),

@@ -74,7 +74,7 @@ fn a_mistake_is_shown_at_its_words() {
         ("loss 0.05", "", "expected `%`"),
         ("loss 101%", "101%", "from 0% to 100%"),
         ("loss nan%", "nan%", "from 0% to 100%"),
-        ("lease 1ms", "1ms", "from 10ms to 600s"),
+        ("lease 1ms", "1ms", "from 7ms to 600s"),
         ("nodes 1..5", "nodes 1..5", "stated twice"),
         ("nodes 1..3000", "1..3000", "at most 2000 nodes"),
         ("at 0s resign 1 in other", "other", "`elections` line"),

@@ -37,7 +37,7 @@ use crate::{Change, Error, Farewell, KeyRing};
 
 /// How long one turn reads the socket, and how long it runs tasks. However much comes in, timers
 /// get their turn, and a heartbeat of the shortest lease is at most a tenth of that lease late.
-const SLICE: Duration = Duration::from_micros(500);
+const SLICE: Duration = Duration::from_micros(350);
 
 /// How long reports gather before they are passed on. A storm of changes then costs few wake-ups,
 /// and the threads that log and record do not compete with a handover for the processor.

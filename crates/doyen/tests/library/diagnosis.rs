@@ -22,7 +22,7 @@ async fn each_mistake_in_the_settings_gets_its_own_error_and_creates_nothing() {
         (good().peers("a=127.0.0.1:99999"), "99999"),
         (
             good().lease(Duration::from_millis(1)),
-            "choose from 10ms to 600s",
+            "choose from 7ms to 600s",
         ),
         (Node::builder("a b"), "is not a name"),
         (Node::builder("a").members(hosts.members("a")), "no key"),

@@ -68,7 +68,7 @@ pub struct Options {
     #[arg(long)]
     busy_loops: Option<usize>,
     /// Doyen's tuned leases, in milliseconds
-    #[arg(long, value_delimiter = ',', default_value = "16,12,10")]
+    #[arg(long, value_delimiter = ',', default_value = "16,12,7")]
     tuned_lease: Vec<u64>,
     /// The numbers of hosts in the scale case
     #[arg(long, value_delimiter = ',', default_value = "3,9,50,200",
