@@ -15,28 +15,32 @@ use super::Api;
 macro_rules! routes {
     ($($handler:ident),+ $(,)?) => {
         pastey::paste! {
-            vec![$(
-                $crate::http::route::Route::new::<[<__path_ $handler>], _>($handler, || {
+            vec![$({
+                // A closure would share its symbol with the ones that a node keeps resident.
+                fn describe() -> $crate::http::route::Description {
                     utoipa_axum::routes!($handler)
-                })
-            ),+]
+                }
+                $crate::http::route::Route::new::<[<__path_ $handler>], _>($handler, describe)
+            }),+]
         }
     };
 }
 pub(super) use routes;
+
+pub type Description = UtoipaMethodRouter<Arc<Api>>;
 
 /// Its description is made only on demand: the schemas take more memory than all of an idle node.
 #[derive(Clone)]
 pub struct Route {
     path: String,
     methods: MethodRouter<Arc<Api>>,
-    describe: fn() -> UtoipaMethodRouter<Arc<Api>>,
+    describe: fn() -> Description,
 }
 
 impl Route {
     pub fn new<Path: utoipa::Path, Arguments: 'static>(
         handler: impl Handler<Arguments, Arc<Api>>,
-        describe: fn() -> UtoipaMethodRouter<Arc<Api>>,
+        describe: fn() -> Description,
     ) -> Self {
         let mut methods = MethodRouter::new();
         for method in Path::methods() {

@@ -4,6 +4,8 @@ mod bench;
 mod cluster;
 mod hosts;
 mod http;
+#[cfg(target_arch = "x86_64")]
+mod layout;
 mod load;
 mod parallel;
 mod random;
@@ -36,6 +38,9 @@ enum Command {
     Random(random::Options),
     /// Measure Doyen beside keepalived and etcd
     Bench(bench::Options),
+    /// Print the functions that a node runs, from a binary with symbols, for layout.txt
+    #[cfg(target_arch = "x86_64")]
+    Layout,
 }
 
 fn main() -> ExitCode {
@@ -60,5 +65,7 @@ fn run(cli: Cli) -> Result<()> {
         Command::Suite(options) => suite::run(&options, setup),
         Command::Random(options) => random::run(&options, setup),
         Command::Bench(options) => bench::run(&options, &setup),
+        #[cfg(target_arch = "x86_64")]
+        Command::Layout => layout::run(&setup.doyen),
     }
 }
