@@ -11,7 +11,7 @@ impl Node {
                 let reply = self.answer_transfer(id, &election, term, to);
                 return self.local.send(from, Message::Reply(id, Box::new(reply)));
             }
-            Call::Drain(drained) => self.answer_drain(id, drained),
+            Call::Drain(drained) => self.answer_drain(from, id, drained),
             Call::Poll(charter, question) if self.is_voter_under(charter) => {
                 self.answer_question(question)
             }
@@ -67,17 +67,32 @@ impl Node {
         })
     }
 
-    fn answer_drain(&mut self, id: RequestId, drained: bool) -> Reply {
+    fn answer_drain(&mut self, from: NodeId, id: RequestId, drained: bool) -> Reply {
         // A late repeat must not undo a newer order.
         if self.tasks.is_new_drain(id) && self.disk.state().drained != drained {
             self.disk.edit().drained = drained;
             self.local.peers.changed = true;
         }
-        let working = self.disk.state().drained && self.leases().next().is_some();
-        if drained && working {
+        if drained && self.is_draining() {
+            self.tasks.awaiting_drain = Some((from, id));
             Reply::Working
         } else {
             Reply::Done
+        }
+    }
+
+    fn is_draining(&self) -> bool {
+        self.disk.state().drained && self.leases().next().is_some()
+    }
+
+    /// Tells the latest caller as soon as a drain is over. Any other learns it by asking again.
+    pub(super) fn report_drained(&mut self) {
+        if let Some((caller, id)) = self.tasks.awaiting_drain
+            && !self.is_draining()
+        {
+            self.tasks.awaiting_drain = None;
+            let done = Message::Reply(id, Box::new(Reply::Done));
+            self.disk.send_when_stored(&mut self.local, caller, done);
         }
     }
 

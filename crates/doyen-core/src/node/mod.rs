@@ -262,6 +262,7 @@ impl Node {
             self.review_some();
             self.voter.flush(&mut self.local);
             self.holder.flush(&mut self.local);
+            self.report_drained();
             let reviewed = self.local.unreviewed.is_empty() || self.reviews_left == 0;
             if self.local.loopback.is_empty() && reviewed && !self.local.peers.changed {
                 break;

@@ -41,6 +41,7 @@ pub(super) struct Tasks {
     polls: BTreeMap<RequestId, RequestId>,
     transfers: Vec<(Name, RequestId)>,
     drains: VecDeque<RequestId>,
+    pub awaiting_drain: Option<(NodeId, RequestId)>,
     count: usize,
     /// When to see to a voter set that this node has accepted and not heard to be chosen.
     pub finish_at: Option<Instant>,
