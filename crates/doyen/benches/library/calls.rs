@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use doyen::blocking::Wait;
-use doyen::{Election, Node};
+use doyen::{Election, Error, Mark, Node};
 
 use crate::{NAMES, Outcome, cpu, prepare, spread, start};
 
@@ -19,25 +19,39 @@ fn cluster() -> Outcome<(tempfile::TempDir, Vec<Node>)> {
     Ok((directory, nodes))
 }
 
-fn time<T>(name: &str, calls: u32, call: impl Fn() -> T) {
+/// Gives each call its number, from 1.
+fn time<T>(name: &str, calls: u32, call: impl Fn(u32) -> Result<T, Error>) -> Outcome {
     let (began, used) = (Instant::now(), cpu());
-    for _ in 0..calls {
-        black_box(call());
+    for number in 1..=calls {
+        black_box(call(number)?);
     }
     let (took, used) = (began.elapsed() / calls, (cpu() - used) / calls);
     println!("{name}: {took:.1?} a call, {used:.1?} of CPU");
+    Ok(())
 }
 
 pub fn calls() -> Outcome {
     let (_directory, nodes) = cluster()?;
-    let election = nodes[0].election("default");
+    let (node, election) = (&nodes[0], nodes[0].election("default"));
     let lead = election.campaign().wait()?;
-    time("is_valid", 20_000_000, || {
-        assert!(black_box(&lead).is_valid())
-    });
-    time("is_leader", 20_000, || assert!(election.is_leader().wait()));
-    time("status", 5_000, || nodes[0].status().wait());
-    time("metrics", 5_000, || nodes[0].metrics().wait());
+    time("is_valid", 20_000_000, |_| Ok(black_box(&lead).is_valid()))?;
+    time("is_leader", 20_000, |_| Ok(election.is_leader().wait()))?;
+    time("leader", 20_000, |_| election.leader().wait())?;
+    time("status", 5_000, |_| node.status().wait())?;
+    time("elections", 5_000, |_| node.elections().wait())?;
+    time("metrics", 5_000, |_| node.metrics().wait())?;
+    time("history", 1_000, |_| node.history().wait())?;
+    time("farewell", 1_000, |_| lead.farewell().wait())?;
+    time("last_mark", 1_000, |_| election.last_mark().wait())?;
+    time("mark", 300, |number| {
+        let slot = number.into();
+        election.mark(Mark { slot, stage: 0 }).wait()
+    })?;
+    time("drain and undrain", 100, |_| {
+        node.drain("b").wait()?;
+        node.undrain("b").wait()
+    })?;
+    assert!(lead.is_valid() && election.is_leader().wait());
     Ok(())
 }
 
