@@ -38,9 +38,13 @@ enum Command {
     Random(random::Options),
     /// Measure Doyen beside keepalived and etcd
     Bench(bench::Options),
-    /// Print the functions that a node runs, from a binary with symbols, for layout.txt
+    /// Print the functions that a node runs, for layout.txt
     #[cfg(target_arch = "x86_64")]
-    Layout,
+    Layout {
+        /// Release builds of doyen, with their symbols
+        #[arg(required = true)]
+        builds: Vec<PathBuf>,
+    },
 }
 
 fn main() -> ExitCode {
@@ -66,6 +70,6 @@ fn run(cli: Cli) -> Result<()> {
         Command::Random(options) => random::run(&options, setup),
         Command::Bench(options) => bench::run(&options, &setup),
         #[cfg(target_arch = "x86_64")]
-        Command::Layout => layout::run(&setup.doyen),
+        Command::Layout { builds } => layout::run(&builds),
     }
 }

@@ -3,11 +3,12 @@
 mod trace;
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
+use self::trace::Hit;
 use crate::sandbox;
 
 /// The bytes of other functions that a pattern may take in, to be shorter and to outlast edits.
@@ -20,38 +21,54 @@ struct Function {
     name: String,
 }
 
-pub fn run(doyen: &Path) -> Result<()> {
+/// From what every host runs to what few do.
+const GROUPS: [&str; 5] = [
+    "A guard. `doyen-lab layout` makes this file, and build.rs reads it.",
+    "A node",
+    "A node that is probed",
+    "A node that is asked for more",
+    "The commands that ask",
+];
+
+/// Functions with the same code are merged under one of their names, and builds differ in which.
+/// So the list is made from several builds.
+pub fn run(builds: &[PathBuf]) -> Result<()> {
     sandbox::require(&[("nm", "binutils")])?;
-    let mut rest = functions(doyen)?;
-    ensure!(!rest.is_empty(), "the binary has no symbols");
-    let addresses = rest.iter().map(|function| function.address).collect();
-    let hits = trace::hits(include_str!("scene.sh"), doyen, &addresses)?;
-    let before = |command: &str| {
-        let first = hits.iter().position(|hit| hit.role == command);
-        &hits[..first.unwrap_or(hits.len())]
-    };
-    // From what every host runs to what few do.
-    for (title, hits, role) in [
-        (
-            "A guard. `doyen-lab layout` makes this file, and build.rs reads it.",
-            before("is-leader"),
-            "--guard",
-        ),
-        ("A node", before("is-leader"), "run"),
-        ("A node that is probed", before("status"), "run"),
-        ("A node that is asked for more", &hits, "run"),
-        (
-            "The commands that ask",
-            &hits[before("is-leader").len()..],
-            "",
-        ),
-    ] {
-        let own = hits.iter().filter(|hit| hit.role.starts_with(role));
-        let patterns = cover(&mut rest, &own.map(|hit| hit.address).collect());
+    let mut groups = GROUPS.map(|_| BTreeSet::new());
+    for build in builds {
+        let doyen = sandbox::pin(build)?;
+        let mut rest = functions(&doyen)?;
+        ensure!(!rest.is_empty(), "{} has no symbols", build.display());
+        let addresses = rest.iter().map(|function| function.address).collect();
+        let hits = trace::hits(include_str!("scene.sh"), &doyen, &addresses)?;
+        for (prefixes, used) in groups.iter_mut().zip(used_by_groups(&hits)) {
+            cover(prefixes, &mut rest, &used);
+        }
+    }
+    for (title, prefixes) in GROUPS.iter().zip(groups) {
         println!("# {title}");
-        patterns.iter().for_each(|pattern| println!("{pattern}*"));
+        prefixes.iter().for_each(|prefix| println!("{prefix}*"));
     }
     Ok(())
+}
+
+fn used_by_groups(hits: &[Hit]) -> [HashSet<u64>; GROUPS.len()] {
+    let split_at = |command: &str| {
+        let first = hits.iter().position(|hit| hit.role == command);
+        hits.split_at(first.unwrap_or(hits.len()))
+    };
+    let (unasked, asked) = split_at("is-leader");
+    [
+        (unasked, "--guard"),
+        (unasked, "run"),
+        (split_at("status").0, "run"),
+        (hits, "run"),
+        (asked, ""),
+    ]
+    .map(|(hits, role)| {
+        let own = hits.iter().filter(|hit| hit.role.starts_with(role));
+        own.map(|hit| hit.address).collect()
+    })
 }
 
 /// Every function, in order of name.
@@ -86,8 +103,8 @@ fn without_hashes(symbol: &str) -> String {
     after_hash.fold(start, |name, part| name + "Cs*" + part)
 }
 
-/// Chooses prefixes for the functions at these addresses, and takes out all that they match.
-fn cover(functions: &mut Vec<Function>, used: &HashSet<u64>) -> BTreeSet<String> {
+/// Adds prefixes for the functions at these addresses, and takes out all that they match.
+fn cover(prefixes: &mut BTreeSet<String>, functions: &mut Vec<Function>, used: &HashSet<u64>) {
     let is_used = |function: &&Function| used.contains(&function.address);
     let waste = |prefix: &str| {
         let from = functions.partition_point(|function| function.name.as_str() < prefix);
@@ -96,7 +113,6 @@ fn cover(functions: &mut Vec<Function>, used: &HashSet<u64>) -> BTreeSet<String>
         let unused = matched.filter(|function| !is_used(function));
         unused.map(|function| function.size).sum::<u64>()
     };
-    let mut prefixes = BTreeSet::<String>::new();
     for Function { name, .. } in functions.iter().filter(is_used) {
         if !prefixes.iter().any(|prefix| name.starts_with(prefix)) {
             let word_ends = name
@@ -109,5 +125,4 @@ fn cover(functions: &mut Vec<Function>, used: &HashSet<u64>) -> BTreeSet<String>
         }
     }
     functions.retain(|one| !prefixes.iter().any(|prefix| one.name.starts_with(prefix)));
-    prefixes
 }

@@ -3,7 +3,7 @@
 set -eu
 doyen=$1
 ip link set lo up
-ip address add 198.18.0.1/32 dev lo
+ip address replace 198.18.0.1/32 dev lo
 "$doyen" init a=198.18.0.1:7001 b=198.18.0.1:7002 c=198.18.0.1:7003
 # Members are written in both ways.
 sed -Ei 's/^b = .*(".*").*/b = \1/' doyen.toml
