@@ -67,7 +67,7 @@ impl Row {
     fn remark(&self) -> Option<String> {
         let overlaps = format!("{} of {}", self.overlaps?, self.samples.len());
         Some(match self.spoiled {
-            Some(spoiled @ 1..) => format!("{overlaps}; {spoiled} more trials lost"),
+            Some(spoiled @ 1..) => format!("{overlaps}; {spoiled} more lost"),
             _ => overlaps,
         })
     }
