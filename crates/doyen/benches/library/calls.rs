@@ -34,8 +34,14 @@ pub fn calls() -> Outcome {
     let (_directory, nodes) = cluster()?;
     let (node, election) = (&nodes[0], nodes[0].election("default"));
     let lead = election.campaign().wait()?;
-    time("is_valid", 20_000_000, |_| Ok(black_box(&lead).is_valid()))?;
-    time("is_leader", 20_000, |_| Ok(election.is_leader().wait()))?;
+    time("is_valid", 20_000_000, |_| {
+        assert!(black_box(&lead).is_valid());
+        Ok(())
+    })?;
+    time("is_leader", 20_000, |_| {
+        assert!(election.is_leader().wait());
+        Ok(())
+    })?;
     time("leader", 20_000, |_| election.leader().wait())?;
     time("status", 5_000, |_| node.status().wait())?;
     time("elections", 5_000, |_| node.elections().wait())?;
