@@ -9,6 +9,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use self::trace::Hit;
+use crate::hosts::output;
 use crate::sandbox;
 
 /// The bytes of other functions that a pattern may take in, to be shorter and to outlast edits.
@@ -73,7 +74,7 @@ fn used_by_groups(hits: &[Hit]) -> [HashSet<u64>; GROUPS.len()] {
 
 /// Every function, in order of name.
 fn functions(binary: &Path) -> Result<Vec<Function>> {
-    let table = Command::new("nm").arg("-S").arg(binary).output()?.stdout;
+    let table = output(Command::new("nm").arg("-S").arg(binary))?;
     let read = |line: &str| {
         let [address, size, "t" | "T", symbol] = line.split(' ').collect::<Vec<_>>()[..] else {
             return None;
@@ -84,7 +85,7 @@ fn functions(binary: &Path) -> Result<Vec<Function>> {
             name: without_hashes(symbol),
         })
     };
-    let mut all: Vec<_> = String::from_utf8(table)?.lines().filter_map(read).collect();
+    let mut all: Vec<_> = table.lines().filter_map(read).collect();
     all.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(all)
 }
