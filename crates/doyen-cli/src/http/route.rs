@@ -29,7 +29,7 @@ pub(super) use routes;
 
 pub type Description = UtoipaMethodRouter<Arc<Api>>;
 
-/// Its description is made only on demand: the schemas take more memory than all of an idle node.
+/// Its description is made only on demand: an idle node has no use for the memory of the schemas.
 #[derive(Clone)]
 pub struct Route {
     path: String,
